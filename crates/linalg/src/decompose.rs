@@ -1,0 +1,129 @@
+//! Dense decompositions. All but Cholesky's work in double precision, whatever the scalar type.
+
+use faer::reborrow::ReborrowMut;
+use faer::{Conj, Mat, MatMut, MatRef};
+
+use crate::backend::Decompositions;
+use crate::{Error, LowRank, Real, Result, Scalar, cast, gram, map, product, scale_columns};
+
+/// The factor `L` of a positive definite matrix `L·Lᴴ`.
+#[derive(Debug, Clone)]
+pub struct Cholesky<T> {
+    lower: Mat<T>,
+}
+
+impl<T: Scalar> Cholesky<T> {
+    /// Factors a Hermitian matrix from its lower triangle, or gives `None` if it is not positive definite.
+    pub fn new(mut matrix: Mat<T>) -> Option<Self> {
+        if !T::cholesky(matrix.as_mut()) {
+            return None;
+        }
+        (0..matrix.ncols()).for_each(|j| matrix.col_as_slice_mut(j)[..j].fill(T::default()));
+        Some(Self { lower: matrix })
+    }
+
+    /// `L`, with zeros above the diagonal.
+    pub fn lower(&self) -> MatRef<'_, T> {
+        self.lower.as_ref()
+    }
+
+    /// `rhs ← L⁻¹·rhs`.
+    pub fn whiten(&self, rhs: MatMut<T>) {
+        T::solve_lower((self.lower(), Conj::No), rhs);
+    }
+
+    /// `rhs ← (L·Lᴴ)⁻¹·rhs`.
+    pub fn solve(&self, mut rhs: MatMut<T>) {
+        self.whiten(rhs.rb_mut());
+        // An upper triangle, read backwards, is a lower one.
+        T::solve_lower((self.lower.transpose().reverse_rows_and_cols(), Conj::Yes), rhs.reverse_rows_mut());
+    }
+}
+
+/// The eigendecomposition of a Hermitian matrix.
+#[derive(Debug, Clone)]
+pub struct Eigen<T> {
+    /// Eigenvalues, largest first.
+    pub values: Vec<f64>,
+    /// Orthonormal eigenvectors, one a column.
+    pub vectors: Mat<T>,
+}
+
+const NO_EIGENVALUES: Error = Error::Numerical("an eigendecomposition did not converge");
+
+impl<T: Scalar> Eigen<T> {
+    /// Decomposes a Hermitian matrix from its lower triangle.
+    pub fn new(matrix: MatRef<T>) -> Result<Self> {
+        let Some((unit, scale)) = normalized(matrix)? else {
+            let order = matrix.nrows();
+            return Ok(Self { values: vec![0.0; order], vectors: Mat::identity(order, order) });
+        };
+        let (values, vectors) = T::Double::eigen(unit.as_ref()).ok_or(NO_EIGENVALUES)?;
+        let values = values.iter().rev().map(|value| value * scale).collect();
+        Ok(Self { values, vectors: cast(vectors.as_ref().reverse_cols()) })
+    }
+
+    /// The eigenvalues alone, largest first.
+    pub fn values(matrix: MatRef<T>) -> Result<Vec<f64>> {
+        let Some((unit, scale)) = normalized(matrix)? else { return Ok(vec![0.0; matrix.nrows()]) };
+        let values = T::Double::eigenvalues(unit.as_ref()).ok_or(NO_EIGENVALUES)?;
+        Ok(values.iter().rev().map(|value| value * scale).collect())
+    }
+}
+
+/// The matrix over its largest part, and that part; `None` for a zero matrix. faer's iterations can overflow
+/// or fail to end otherwise.
+fn normalized<T: Scalar>(matrix: MatRef<T>) -> Result<Option<(Mat<T::Double>, f64)>> {
+    if !matrix.is_all_finite() {
+        return Err(Error::Numerical("a matrix to decompose holds values that are not finite"));
+    }
+    let scale = matrix.norm_max().widen();
+    let inverse = scale.recip();
+    Ok(inverse.is_finite().then(|| (map(matrix, |x| x.cast::<T::Double>().times(inverse)), scale)))
+}
+
+/// The singular value decomposition, with as many factors as the shorter side, or none for a zero matrix.
+pub fn thin_svd<T: Scalar>(matrix: MatRef<T>) -> Result<LowRank<T>> {
+    let Some((unit, scale)) = normalized(matrix)? else {
+        return Ok(LowRank::zeros(matrix.nrows(), matrix.ncols()));
+    };
+    let mut svd = match T::Double::thin_svd(unit.as_ref()) {
+        Some((u, s, v)) => LowRank { u, s, v },
+        None if unit.nrows() <= unit.ncols() => svd_through_gram(unit.as_ref())?,
+        None => svd_through_gram(unit.transpose())?.into_transpose(),
+    };
+    svd.s.iter_mut().for_each(|value| *value *= scale);
+    Ok(svd.cast())
+}
+
+/// For the rare wide matrix on which faer's SVD does not converge.
+fn svd_through_gram<T: Scalar>(wide: MatRef<T>) -> Result<LowRank<T>> {
+    let u: Mat<T> = cast(Eigen::new(gram(wide).as_ref())?.vectors.as_ref());
+    let (mut v, triangle) = thin_qr(product(wide.adjoint(), u.as_ref()).as_ref());
+    let diagonal: Vec<f64> = (0..u.ncols()).map(|j| triangle[(j, j)].re().widen()).collect();
+    scale_columns(&mut v, diagonal.iter().map(|x| x.signum()));
+    Ok(LowRank { u, s: diagonal.iter().map(|x| x.abs()).collect(), v })
+}
+
+/// `Q` with orthonormal columns and upper triangular `R`, by Householder reflections.
+pub fn thin_qr<T: Scalar>(matrix: MatRef<T>) -> (Mat<T>, Mat<T>) {
+    let (q, r) = T::Double::thin_qr(cast(matrix).as_ref());
+    (cast(q.as_ref()), cast(r.as_ref()))
+}
+
+/// An orthonormal basis whose first `k` columns span the first `k` of a tall `block`, for every `k`.
+///
+/// This is Cholesky QR, or the several times slower [`thin_qr`] where columns are nearly dependent.
+pub fn orthonormalize<T: Scalar>(block: MatRef<T>) -> Mat<T> {
+    /// Cholesky QR loses orthogonality as the inverse square of its smallest relative pivot.
+    const MIN_PIVOT: f64 = 0.05;
+    let width = block.ncols();
+    let inner = gram(block.transpose());
+    let independent = |factor: &Cholesky<T::Double>| {
+        (0..width).all(|j| factor.lower[(j, j)].re() > MIN_PIVOT * inner[(j, j)].re().sqrt())
+    };
+    let Some(factor) = Cholesky::new(inner.clone()).filter(independent) else { return thin_qr(block).0 };
+    let mut inverse = Mat::identity(width, width);
+    factor.whiten(inverse.as_mut());
+    product(block, cast::<_, T>(inverse.transpose()).as_ref())
+}

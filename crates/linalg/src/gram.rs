@@ -1,0 +1,114 @@
+//! Gram matrices, and the spectral norms that follow from them.
+
+use faer::{Accum, Mat, MatRef};
+use rayon::prelude::*;
+
+use crate::matrix::map_into;
+use crate::product::add_gram;
+use crate::{Cholesky, Eigen, Real, Result, Scalar, cast, multiply, product, threads_for};
+
+/// Columns converted at a time: few enough to stay in cache, and to keep single-precision sums short.
+const BLOCK: usize = 256;
+
+/// `a·aᴴ`, computed in double precision.
+pub fn gram<T: Scalar>(a: MatRef<T>) -> Mat<T::Double> {
+    sum_over_columns(a, a.nrows(), |sum, share, threads| {
+        let mut buffer = Mat::zeros(a.nrows(), BLOCK.min(share.ncols()));
+        for block in blocks(share) {
+            let mut wide = buffer.subcols_mut(0, block.ncols());
+            map_into(wide.as_mut(), block, T::cast);
+            add_gram(sum.as_mut(), wide.as_ref(), threads);
+        }
+    })
+}
+
+/// `a·aᴴ` from products in the precision of `a`, which is twice as fast in single precision.
+///
+/// Rounding is relative to the largest singular value in the products. So the part of `a` along `leading`
+/// is split off, as `a = rest + leading·c`, and `[rest; c]` is multiplied instead. That is exact for any
+/// `leading`, and accurate if it holds the dominant left singular vectors.
+pub(crate) fn deflated_gram<T: Scalar>(a: MatRef<T>, leading: MatRef<T>) -> Mat<T::Double> {
+    let (rows, order) = (a.nrows(), a.nrows() + leading.ncols());
+    let stacked_gram = sum_over_columns(a, order, |sum, share, threads| {
+        let (mut buffer, mut partial) = (Mat::zeros(order, BLOCK), Mat::<T>::zeros(order, order));
+        for block in blocks(share) {
+            let mut stacked = buffer.subcols_mut(0, block.ncols());
+            let (mut rest, mut along) = stacked.as_mut().split_at_row_mut(rows);
+            map_into(rest.as_mut(), block, |x| x);
+            multiply(along.as_mut(), Accum::Replace, leading.adjoint(), rest.as_ref(), 1.0);
+            multiply(rest, Accum::Add, leading, along.as_ref(), -1.0);
+            add_gram(partial.as_mut(), stacked.as_ref(), threads);
+            for j in 0..order {
+                let column =
+                    sum.col_as_slice_mut(j)[j..].iter_mut().zip(&mut partial.col_as_slice_mut(j)[j..]);
+                column.for_each(|(sum, part)| *sum += std::mem::take(part).cast::<T::Double>());
+            }
+        }
+    });
+    // With E = [I, leading], the Gram matrix of `a` is E·stacked_gram·Eᴴ.
+    let leading: Mat<T::Double> = cast(leading);
+    let (top, bottom) = stacked_gram.split_at_row(rows);
+    let half = top + product(leading.as_ref(), bottom);
+    let (left, right) = half.split_at_col(rows);
+    left + product(right, leading.adjoint())
+}
+
+fn blocks<T>(a: MatRef<'_, T>) -> impl Iterator<Item = MatRef<'_, T>> {
+    (0..a.ncols()).step_by(BLOCK).map(move |start| a.subcols(start, BLOCK.min(a.ncols() - start)))
+}
+
+/// A Hermitian sum whose lower triangle `add(sum, columns, threads)` builds. Threads take their own columns
+/// only when `a` is wide enough for their private sums to be small beside it.
+fn sum_over_columns<T: Scalar>(
+    a: MatRef<T>,
+    order: usize,
+    add: impl Fn(&mut Mat<T::Double>, MatRef<T>, usize) + Sync,
+) -> Mat<T::Double> {
+    let cols = a.ncols();
+    let threads = threads_for(order * order / 2 * cols);
+    let shares = if cols >= 4 * order * threads { threads } else { 1 };
+    let sum_share = |share: usize| {
+        let mut sum = Mat::zeros(order, order);
+        add(&mut sum, a.get(.., share * cols / shares..(share + 1) * cols / shares), threads / shares);
+        sum
+    };
+    let mut sum = match shares {
+        1 => sum_share(0),
+        _ => {
+            let parts: Vec<_> = (0..shares).into_par_iter().map(sum_share).collect();
+            parts.into_iter().reduce(|sum, part| sum + part).expect("there is a share")
+        }
+    };
+    for j in 0..order {
+        for i in j + 1..order {
+            sum[(j, i)] = sum[(i, j)].conjugate();
+        }
+    }
+    sum
+}
+
+fn wide<T>(a: MatRef<'_, T>) -> MatRef<'_, T> {
+    if a.nrows() <= a.ncols() { a } else { a.transpose() }
+}
+
+/// The largest singular value.
+pub fn spectral_norm<T: Scalar>(a: MatRef<T>) -> Result<f64> {
+    Ok(Eigen::values(gram(wide(a)).as_ref())?.first().map_or(0.0, |square| square.max(0.0).sqrt()))
+}
+
+/// `hoped`, if the spectral norm is provably no larger; otherwise `None`.
+///
+/// The proof is a Cholesky factorisation of `hoped²·I − a·aᴴ`, several times faster than [`spectral_norm`].
+/// It works in the precision of `a`, and allows for a rounding error of `√n·ε` over sums of `n` terms.
+pub fn spectral_bound<T: Scalar>(a: MatRef<T>, hoped: f64) -> Option<f64> {
+    let a = wide(a);
+    let order = a.nrows();
+    let mut slack = Mat::<T>::zeros(order, order);
+    add_gram(slack.as_mut(), a, threads_for(order * order / 2 * a.ncols()));
+    let ceiling = hoped * hoped * (1.0 - (a.ncols() as f64).sqrt() * T::EPSILON);
+    for j in 0..order {
+        slack.col_as_slice_mut(j)[j..].iter_mut().for_each(|x| *x = -*x);
+        slack[(j, j)] = T::of(ceiling + slack[(j, j)].re().widen());
+    }
+    Cholesky::new(slack).map(|_| hoped)
+}

@@ -1,0 +1,24 @@
+#![doc = include_str!("../README.md")]
+
+mod backend;
+mod decompose;
+mod error;
+mod gram;
+mod low_rank;
+mod matrix;
+mod product;
+pub mod random;
+mod scalar;
+pub mod simd;
+pub mod statistics;
+mod svd;
+
+pub use decompose::{Cholesky, Eigen, orthonormalize, thin_qr, thin_svd};
+pub use error::{Error, Result, require_non_negative, require_positive};
+pub use faer::{self, Accum, Mat, MatMut, MatRef, c32, c64};
+pub use gram::{gram, spectral_bound, spectral_norm};
+pub use low_rank::LowRank;
+pub use matrix::{AnyMatrix, adjoint, cast, map, norm, scale_columns};
+pub use product::{multiply, product, threads_for};
+pub use scalar::{Real, Scalar};
+pub use svd::{FullSvd, GramSvd, Operand, SubspaceSvd, SvdEngine, SvdMethod};
