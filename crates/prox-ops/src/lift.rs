@@ -1,0 +1,134 @@
+//! A scalar rule applied to each entry, row or column.
+
+use rankfold_linalg::{Error, Mat, MatMut, Real, Result, Scalar};
+
+use crate::rule::weighted;
+use crate::{Prox, Shrink};
+
+pub(crate) fn check_weights(weights: impl IntoIterator<Item = f64>) -> Result<()> {
+    match weights.into_iter().find(|weight| weight.is_nan() || *weight < 0.0) {
+        Some(weight) => Err(Error::input(format!("a weight must be zero or more, not {weight}"))),
+        None => Ok(()),
+    }
+}
+
+/// The factor that takes a size to its shrunk one.
+#[inline(always)]
+fn ratio<R: Real>(shrunk: f64, size: f64) -> R {
+    R::narrow(if size > 0.0 { shrunk / size } else { 0.0 })
+}
+
+/// The prox of `Σ wᵢⱼ·penalty(|Xᵢⱼ|)`. With [`Soft`](crate::Soft) that is the ℓ1 norm.
+#[derive(Debug, Clone)]
+pub struct Entrywise<S> {
+    rule: S,
+    weights: Option<Mat<f64>>,
+}
+
+impl<S: Shrink> Entrywise<S> {
+    /// Weighs every entry by one.
+    pub fn new(rule: S) -> Self {
+        Self { rule, weights: None }
+    }
+
+    /// Gives each entry its own weight. Zero frees an entry, and infinity forbids it.
+    pub fn weighted(rule: S, weights: Mat<f64>) -> Result<Self> {
+        check_weights(weights.col_iter().flat_map(|column| column.iter().copied()))?;
+        Ok(Self { rule, weights: Some(weights) })
+    }
+}
+
+impl<T: Scalar, S: Shrink> Prox<T> for Entrywise<S> {
+    fn apply(&mut self, x: MatMut<T>, step: f64) -> Result<f64> {
+        if let Some(weights) = self.weights.as_ref().filter(|weights| weights.shape() != x.shape()) {
+            let ((rows, cols), (m, n)) = (weights.shape(), x.shape());
+            return Err(Error::input(format!("the weights are {rows}×{cols}, but the matrix is {m}×{n}")));
+        }
+        let mut total = 0.0;
+        for (j, column) in x.col_iter_mut().enumerate() {
+            let weights = self.weights.as_ref().map(|weights| weights.col_as_slice(j));
+            for (i, entry) in column.iter_mut().enumerate() {
+                let size = entry.cast::<T::Double>().size();
+                let (shrunk, penalty) = weighted(&self.rule, size, step, weights.map_or(1.0, |w| w[i]));
+                *entry = if T::IS_REAL {
+                    T::of(shrunk.copysign(entry.re().widen()))
+                } else {
+                    entry.times(ratio(shrunk, size))
+                };
+                total += penalty;
+            }
+        }
+        Ok(total)
+    }
+}
+
+/// The prox of `Σ wᵢ·penalty(‖row i‖₂)`. With [`Soft`](crate::Soft) that is the ℓ2,1 norm.
+#[derive(Debug, Clone)]
+pub struct Rowwise<S> {
+    rule: S,
+    weights: Option<Vec<f64>>,
+}
+
+impl<S: Shrink> Rowwise<S> {
+    /// Weighs every row by one.
+    pub fn new(rule: S) -> Self {
+        Self { rule, weights: None }
+    }
+
+    /// Gives each row its own weight. Zero frees a row, and infinity forbids it.
+    pub fn weighted(rule: S, weights: Vec<f64>) -> Result<Self> {
+        check_weights(weights.iter().copied())?;
+        Ok(Self { rule, weights: Some(weights) })
+    }
+}
+
+impl<T: Scalar, S: Shrink> Prox<T> for Rowwise<S> {
+    fn apply(&mut self, x: MatMut<T>, step: f64) -> Result<f64> {
+        if let Some(weights) = self.weights.as_ref().filter(|weights| weights.len() != x.nrows()) {
+            return Err(Error::input(format!(
+                "there are {} weights for {} groups",
+                weights.len(),
+                x.nrows()
+            )));
+        }
+        let mut squares = vec![0.0; x.nrows()];
+        for column in x.as_ref().col_iter() {
+            let entries = column.iter().map(|entry| entry.cast::<T::Double>());
+            squares.iter_mut().zip(entries).for_each(|(square, entry)| *square += entry.dot(entry));
+        }
+        let mut total = 0.0;
+        let mut factors = Vec::with_capacity(x.nrows());
+        for (i, size) in squares.into_iter().map(f64::sqrt).enumerate() {
+            let weight = self.weights.as_ref().map_or(1.0, |weights| weights[i]);
+            let (shrunk, penalty) = weighted(&self.rule, size, step, weight);
+            factors.push(ratio(shrunk, size));
+            total += penalty;
+        }
+        for column in x.col_iter_mut() {
+            column.iter_mut().zip(&factors).for_each(|(entry, &factor)| *entry = entry.times(factor));
+        }
+        Ok(total)
+    }
+}
+
+/// The prox of `Σ wⱼ·penalty(‖column j‖₂)`.
+#[derive(Debug, Clone)]
+pub struct Columnwise<S>(Rowwise<S>);
+
+impl<S: Shrink> Columnwise<S> {
+    /// Weighs every column by one.
+    pub fn new(rule: S) -> Self {
+        Self(Rowwise::new(rule))
+    }
+
+    /// Gives each column its own weight. Zero frees a column, and infinity forbids it.
+    pub fn weighted(rule: S, weights: Vec<f64>) -> Result<Self> {
+        Rowwise::weighted(rule, weights).map(Self)
+    }
+}
+
+impl<T: Scalar, S: Shrink> Prox<T> for Columnwise<S> {
+    fn apply(&mut self, x: MatMut<T>, step: f64) -> Result<f64> {
+        self.0.apply(x.transpose_mut(), step)
+    }
+}
