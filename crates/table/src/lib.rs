@@ -1,0 +1,72 @@
+#![doc = include_str!("../README.md")]
+
+/// What a cell's text means.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cell {
+    /// Nothing was recorded.
+    Missing,
+    /// A number.
+    Number(f64),
+    /// Anything else.
+    Text,
+}
+
+/// A named column.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Column {
+    /// The header.
+    pub name: String,
+    cells: Vec<Cell>,
+    /// Every cell's text, end to end, since a string for each would triple the memory.
+    text: String,
+    ends: Vec<usize>,
+}
+
+impl Column {
+    /// An empty column.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    /// Appends a cell that was typed as `text`.
+    pub fn push(&mut self, text: &str, cell: Cell) {
+        self.text.push_str(text);
+        self.ends.push(self.text.len());
+        self.cells.push(cell);
+    }
+
+    /// Every cell's meaning, in order.
+    pub fn cells(&self) -> &[Cell] {
+        &self.cells
+    }
+
+    /// One cell's meaning.
+    pub fn cell(&self, row: usize) -> Cell {
+        self.cells[row]
+    }
+
+    /// One cell as it was typed.
+    pub fn text(&self, row: usize) -> &str {
+        let start = row.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        &self.text[start..self.ends[row]]
+    }
+}
+
+/// Columns of equal length.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Table {
+    /// The columns, from left to right.
+    pub columns: Vec<Column>,
+}
+
+impl Table {
+    /// The number of rows, without the header.
+    pub fn rows(&self) -> usize {
+        self.columns.first().map_or(0, |column| column.cells.len())
+    }
+
+    /// The index of the first column with this name.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| column.name == name)
+    }
+}
