@@ -1,6 +1,11 @@
 #![doc = include_str!("../README.md")]
 
+pub mod completion;
+pub mod direction;
+pub mod imputation;
+pub mod joint_sparse;
 pub mod pursuit;
+pub mod ranking;
 
 use rankfold_linalg::{MatRef, Real, Scalar};
 

@@ -1,8 +1,12 @@
 #![doc = include_str!("../README.md")]
 
+pub mod arrays;
+pub mod completion;
 pub mod corrupted;
+pub mod joint_sparse;
 pub mod scene;
 pub mod sparse_system;
+pub mod tables;
 
 use rand::seq::index;
 use rankfold_linalg::random::Generator;
