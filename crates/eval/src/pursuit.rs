@@ -34,6 +34,11 @@ pub fn absolute_misfit<T: Scalar>(data: MatRef<T>, low_rank: MatRef<T>) -> f64 {
     entries(data).zip(entries(low_rank)).map(|(data, fit)| (data - fit).or_zero().magnitude()).sum()
 }
 
+/// The share of entries that are not missing.
+pub fn observed_share<T: Scalar>(data: MatRef<T>) -> f64 {
+    entries(data).filter(|entry| !entry.is_missing()).count() as f64 / (data.nrows() * data.ncols()) as f64
+}
+
 /// How many entries are not [`NEGLIGIBLE`].
 pub fn support_size<T: Scalar>(sparse: MatRef<T>) -> usize {
     let floor = NEGLIGIBLE * sparse.norm_max().widen();

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::matrix::map_into;
 use crate::product::add_gram;
-use crate::{Cholesky, Eigen, Real, Result, Scalar, cast, multiply, product, threads_for};
+use crate::{Cholesky, Eigen, Real, Result, Scalar, cast, multiply, product, threads_for, zeros};
 
 /// Columns converted at a time: few enough to stay in cache, and to keep single-precision sums short.
 const BLOCK: usize = 256;
@@ -103,7 +103,7 @@ pub fn spectral_norm<T: Scalar>(a: MatRef<T>) -> Result<f64> {
 pub fn spectral_bound<T: Scalar>(a: MatRef<T>, hoped: f64) -> Option<f64> {
     let a = wide(a);
     let order = a.nrows();
-    let mut slack = Mat::<T>::zeros(order, order);
+    let mut slack = zeros::<T>(order, order);
     add_gram(slack.as_mut(), a, threads_for(order * order / 2 * a.ncols()));
     let ceiling = hoped * hoped * (1.0 - (a.ncols() as f64).sqrt() * T::EPSILON);
     for j in 0..order {

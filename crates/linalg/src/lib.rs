@@ -2,6 +2,7 @@
 
 mod backend;
 mod decompose;
+mod dense;
 mod error;
 mod gram;
 mod low_rank;
@@ -14,6 +15,7 @@ pub mod statistics;
 mod svd;
 
 pub use decompose::{Cholesky, Eigen, orthonormalize, thin_qr, thin_svd};
+pub use dense::{Dense, zeros};
 pub use error::{Error, Result, require_non_negative, require_positive};
 pub use faer::{self, Accum, Mat, MatMut, MatRef, c32, c64};
 pub use gram::{gram, spectral_bound, spectral_norm};

@@ -2,7 +2,7 @@
 
 use faer::{Accum, Mat, MatMut};
 
-use crate::{Scalar, cast, map, multiply, scale_columns};
+use crate::{Scalar, cast, map, multiply, scale_columns, zeros};
 
 /// The matrix `u·diag(s)·vᴴ`, with orthonormal columns in `u` and `v` up to rounding.
 #[derive(Debug, Clone, PartialEq)]
@@ -56,7 +56,7 @@ impl<T: Scalar> LowRank<T> {
 
     /// The product, as a dense matrix.
     pub fn expand(&self) -> Mat<T> {
-        let mut out = Mat::zeros(self.u.nrows(), self.v.nrows());
+        let mut out = zeros(self.u.nrows(), self.v.nrows());
         self.expand_into(out.as_mut());
         out
     }

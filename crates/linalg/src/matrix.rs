@@ -2,7 +2,7 @@
 
 use faer::{Mat, MatMut, MatRef, c32, c64};
 
-use crate::{Real, Scalar, simd};
+use crate::{Real, Scalar, simd, zeros};
 
 /// A matrix whose scalar type is known only at run time, as when it comes from a file.
 #[derive(Debug, Clone, PartialEq)]
@@ -90,7 +90,7 @@ pub(crate) fn map_into<T: Copy, U>(mut out: MatMut<U>, from: MatRef<T>, f: impl 
 
 /// A new matrix of `f` of each entry. It is quick for transposed views too.
 pub fn map<T: Copy, U: Scalar>(matrix: MatRef<T>, f: impl Fn(T) -> U) -> Mat<U> {
-    let mut out = Mat::zeros(matrix.nrows(), matrix.ncols());
+    let mut out = zeros(matrix.nrows(), matrix.ncols());
     map_into(out.as_mut(), matrix, f);
     out
 }

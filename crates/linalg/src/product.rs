@@ -4,8 +4,8 @@ use faer::reborrow::ReborrowMut;
 use faer::traits::Conjugate;
 use faer::{Accum, Conj, Mat, MatMut, MatRef};
 
-use crate::Scalar;
 use crate::backend::Factor;
+use crate::{Scalar, zeros};
 
 /// Multiply-adds below which waking another thread costs more than it saves.
 const WORK_PER_THREAD: usize = 1 << 22;
@@ -23,7 +23,7 @@ pub fn product<T: Scalar>(
     a: MatRef<impl Conjugate<Canonical = T>>,
     b: MatRef<impl Conjugate<Canonical = T>>,
 ) -> Mat<T> {
-    let mut out = Mat::zeros(a.nrows(), b.ncols());
+    let mut out = zeros(a.nrows(), b.ncols());
     multiply(out.as_mut(), Accum::Replace, a, b, 1.0);
     out
 }

@@ -50,7 +50,9 @@ impl<T: Scalar> GramSvd<T> {
         let eigen = quick.map_or_else(|| Eigen::new(gram(wide).as_ref()), Ok)?;
         let dominant = count_dominant(&eigen.values);
         // On a squarish matrix the eigendecomposition costs more than the Gram matrix, so little is saved.
-        if T::IS_SINGLE && 8 * dominant <= rows && wide.ncols() >= 4 * rows {
+        let pays = T::IS_SINGLE && 8 * dominant <= rows && wide.ncols() >= 4 * rows;
+        let squares_fit = cutoff > 1e-12 && eigen.values.first().is_some_and(|&square| square < 1e30);
+        if pays && squares_fit {
             self.dominant = Some(cast(eigen.vectors.subcols(0, dominant)));
         }
         Ok(eigen)

@@ -1,0 +1,70 @@
+//! Estimating the deviation of dense noise.
+
+use rankfold_admm_core::{Certificate, Check, Driver, Iteration, Step};
+use rankfold_linalg::Result;
+use rankfold_linalg::statistics::{SIGMA_PER_MEDIAN, median};
+
+use super::refit::Refit;
+use super::splitting::Splitting;
+use super::{exact_misfit, goal};
+use crate::problem::{Double, Problem};
+
+/// Each round cuts σ severalfold, so this many span the range of double precision.
+const ROUNDS: usize = 20;
+/// A round needs only the rank, and a start for the refit.
+const ROUND_TOL: f64 = 1e-2;
+/// The relative change in σ at which it has settled.
+const SETTLED: f64 = 0.05;
+/// About how many errors σ is read from, which fixes it to half a percent.
+const SAMPLE: usize = 50_000;
+/// The same ratio as [`SIGMA_PER_MEDIAN`] for complex noise, `1/√ln 2`.
+const COMPLEX_SIGMA_PER_MEDIAN: f64 = 1.2011;
+
+/// The splitting alone, stopped on its own guess at the gap.
+struct Rough<'a, D: Double>(Splitting<'a, D>);
+
+impl<D: Double> Iteration for Rough<'_, D> {
+    fn step(&mut self) -> Result<Step> {
+        let progress = self.0.advance(1.0)?;
+        self.0.balance(&progress);
+        Ok(Step { residual: progress.likely_gap(), check: Check::Residual, measures: progress.measures() })
+    }
+
+    fn certificate(&mut self) -> Result<Certificate> {
+        Ok(Certificate::default())
+    }
+}
+
+/// Lowers σ from the scale of the data until it matches the residual of the fit that it leads to. That is the
+/// residual of a refit, since shrinkage inflates the residual of the convex solution.
+pub(super) fn estimate<D: Double>(problem: &mut Problem<D>, seed: u64, driver: &mut Driver) -> Result<f64> {
+    let stride = (problem.data.len() / SAMPLE) | 1;
+    let mut sigma = 1.0;
+    for _ in 0..ROUNDS {
+        problem.set_noise(sigma);
+        let fit = {
+            let mut rough = Rough(Splitting::new(problem, None, seed));
+            driver.run(&mut rough, goal(problem, ROUND_TOL))?;
+            rough.0.fit()
+        };
+        let mut errors: Vec<f64> = if fit.rank() == 0 {
+            problem.data.iter().step_by(stride).filter(|x| !x.is_missing()).map(|x| x.size()).collect()
+        } else {
+            let refit = Refit::new(problem, &fit, exact_misfit(problem));
+            if refit.is_exact(problem) {
+                return Ok(0.0);
+            }
+            refit.inlier_errors(problem, stride)
+        };
+        // The fit absorbs as much of the noise as it has parameters.
+        let parameters = problem.freedom(fit.rank()) * problem.coverage * problem.data.len() as f64;
+        let unfitted = (1.0 - parameters / (errors.len() * stride) as f64).max(0.1);
+        let per_median = if D::IS_REAL { SIGMA_PER_MEDIAN } else { COMPLEX_SIGMA_PER_MEDIAN };
+        let previous = sigma;
+        sigma = per_median * median(&mut errors).unwrap_or(0.0) / unfitted.sqrt();
+        if sigma == 0.0 || (sigma - previous).abs() <= SETTLED * previous || driver.exhausted().is_some() {
+            break;
+        }
+    }
+    Ok(sigma)
+}

@@ -1,0 +1,240 @@
+//! Relaxed Douglas–Rachford splitting, with state `Z`, step `τ` and multiplier `Y = C/τ`:
+//!
+//! ```text
+//! C = clip((M − Z)·τ/(τ + ν), ±λτ);   L = SVT(Z + 2C, τ);   Z += α(L − Z − C)
+//! ```
+//!
+//! The step moves both ways to balance the residuals. One that only shrinks, as in the inexact augmented
+//! Lagrangian method, can freeze the iterate at a point that is feasible but not optimal.
+
+use rankfold_linalg::simd::vectorized;
+use rankfold_linalg::{Dense, LowRank, Real, Result, Scalar, SubspaceSvd, SvdEngine, cast};
+
+use super::knob;
+use super::sweep::{Pull, Sums, narrowed};
+use crate::blocks::{over_fit, split};
+use crate::problem::{Double, Problem};
+
+/// α. Both 1.4 and 1.8 take more iterations.
+const RELAXATION: f64 = 1.6;
+/// The first `λτ`, in typical entries, so that no outlier affects it.
+const FIRST_CLIP: f64 = 1.5;
+/// The imbalance under which the step doubles. It hovers near one at any step, so this is below one.
+const RAISE_BELOW: f64 = 0.7;
+/// The imbalance over which the step halves. At one or less the step can collapse.
+const LOWER_ABOVE: f64 = 2.5;
+/// The imbalance that shows a step far too large, as after a huge offset, however small the gap.
+const FAR_OFF: f64 = 12.0;
+/// The slack over the drift at which `L` and `Y` owe equal parts of the gap.
+const SLACK_SHARE: f64 = 0.2;
+/// The typical gap over the sum of slack and drift.
+const GAP_PER_RESIDUAL: f64 = 0.12;
+/// A relative move this small is near single-precision rounding, so double precision takes over.
+const SINGLE_FLOOR: f64 = 3e-6;
+/// Keeps a ratio finite when `L` or a residual is exactly zero.
+const TINY: f64 = 1e-100;
+
+/// The residuals of one iteration.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Progress {
+    pub rank: usize,
+    pub step: f64,
+    /// The change in `C` over that in `Z + C`: the primal residual over the dual one.
+    pub imbalance: f64,
+    /// `Σ (λ|S| − Y·S)/‖L‖*`, the part of the gap that `L` owes.
+    pub slack: f64,
+    /// The change in `Z + C` over `‖C‖`, which measures the part that `Y` owes.
+    pub drift: f64,
+}
+
+impl Progress {
+    /// Once the slack is gone, the imbalance is only rounding.
+    fn is_far_off(&self) -> bool {
+        self.imbalance > FAR_OFF && self.slack > super::EXACT
+    }
+
+    /// A guess at the gap. A huge outlier or offset inflates the objective until any `L` has a small relative
+    /// gap; this does not see such things, so it decides when a proof is worth trying.
+    pub fn likely_gap(&self) -> f64 {
+        let guess = knob("GPR", GAP_PER_RESIDUAL) * (self.slack + self.drift);
+        if self.is_far_off() { guess.max(1.0) } else { guess }
+    }
+
+    pub fn measures(&self) -> Vec<(&'static str, f64)> {
+        vec![
+            ("primal", self.slack),
+            ("dual", self.drift),
+            ("rank", self.rank as f64),
+            ("step", self.step),
+            ("imb", self.imbalance),
+        ]
+    }
+
+    /// Follows the imbalance, but never against the side, `L` or `Y`, that is holding the gap open.
+    fn step_factor(&self) -> f64 {
+        if self.slack > knob("SHARE", SLACK_SHARE) * self.drift {
+            if self.imbalance > knob("LOWER", LOWER_ABOVE) { 0.5 } else { 1.0 }
+        } else if self.is_far_off() {
+            0.5
+        } else if self.imbalance < knob("RAISE", RAISE_BELOW) {
+            2.0
+        } else {
+            1.0
+        }
+    }
+}
+
+/// The iterate, in one precision.
+struct Iterate<W> {
+    state: Dense<W>,
+    /// `Z + 2C`.
+    reflected: Dense<W>,
+    engine: SubspaceSvd<W>,
+    fit: LowRank<W>,
+}
+
+impl<W: Scalar> Iterate<W> {
+    /// One iteration at `step`, which leaves the state ready for `step·factor`.
+    fn advance<D: Double>(&mut self, problem: &Problem<D>, step: f64, factor: f64) -> Result<Sums> {
+        self.engine.above(&self.reflected.view(), step, &mut self.fit)?;
+        self.fit.map_values(|_, value| value - step);
+        let fit = std::mem::take(&mut self.fit);
+        let sums = self.sweep(problem, &fit, step, knob("RELAX", RELAXATION), factor);
+        self.fit = fit;
+        Ok(sums)
+    }
+
+    /// Makes the state ready for `step·factor`, without moving it.
+    fn rescale<D: Double>(&mut self, problem: &Problem<D>, step: f64, factor: f64) {
+        let (rows, cols) = problem.shape();
+        self.sweep(problem, &LowRank::zeros(rows, cols), step, 0.0, factor);
+    }
+
+    fn sweep<D: Double>(
+        &mut self,
+        problem: &Problem<D>,
+        fit: &LowRank<W>,
+        step: f64,
+        relaxation: f64,
+        factor: f64,
+    ) -> Sums {
+        let (rows, pull) = (problem.shape().0, Pull::new(problem, step));
+        let arrays = split(&mut self.state, rows).zip(split(&mut self.reflected, rows));
+        let blocks = over_fit(fit, arrays, |columns, fit, arrays| {
+            pull.sweep((problem.columns(&columns), fit), arrays, relaxation, factor)
+        });
+        blocks.into_iter().fold(Sums::default(), |total, block| total + block)
+    }
+
+    fn write_multiplier<D: Double, Y: Scalar>(&self, problem: &Problem<D>, step: f64, out: &mut [Y]) {
+        let (pull, inverse) = (Pull::new(problem, step), Real::narrow(step.recip()));
+        vectorized(
+            #[inline(always)]
+            || {
+                for (y, (&data, &state)) in out.iter_mut().zip(problem.data.iter().zip(self.state.iter())) {
+                    *y = pull.at(narrowed(data), state).times(inverse).cast();
+                }
+            },
+        );
+    }
+}
+
+enum Precision<D: Double> {
+    Single(Iterate<D::Single>),
+    Double(Iterate<D>),
+}
+
+macro_rules! in_either_precision {
+    ($precision:expr, $iterate:ident => $body:expr) => {
+        match $precision {
+            Precision::Single($iterate) => $body,
+            Precision::Double($iterate) => $body,
+        }
+    };
+}
+
+/// The iteration. It starts in single precision, and leaves that when rounding shows.
+pub(super) struct Splitting<'a, D: Double> {
+    problem: &'a Problem<D>,
+    iterate: Precision<D>,
+    seed: u64,
+    step: f64,
+    step_changes: usize,
+    /// Iterations for which the step must stay as it is.
+    hold: usize,
+}
+
+impl<'a, D: Double> Splitting<'a, D> {
+    pub fn new(problem: &'a Problem<D>, first_step: Option<f64>, seed: u64) -> Self {
+        let (rows, cols) = problem.shape();
+        let step = first_step.unwrap_or(knob("FIRST", FIRST_CLIP) / problem.lambda);
+        let (state, reflected) = (Dense::zeros(rows, cols), Dense::zeros(rows, cols));
+        let mut iterate =
+            Iterate { state, reflected, engine: SubspaceSvd::tracking(seed), fit: LowRank::default() };
+        iterate.rescale(problem, step, 1.0);
+        Self { problem, iterate: Precision::Single(iterate), seed, step, step_changes: 0, hold: 0 }
+    }
+
+    /// One iteration, after which the step is multiplied by `factor`.
+    pub fn advance(&mut self, factor: f64) -> Result<Progress> {
+        let (problem, step) = (self.problem, self.step);
+        let (sums, values) = in_either_precision!(&mut self.iterate, iterate => {
+            (iterate.advance(problem, step, factor)?, &iterate.fit.s)
+        });
+        self.step *= factor;
+        let (primal, dual) = (sums.pull_change.sqrt(), sums.point_change.sqrt());
+        let progress = Progress {
+            rank: values.len(),
+            step,
+            // `C` moves only where the data is observed.
+            imbalance: (primal + TINY) / (dual * problem.coverage.sqrt() + TINY),
+            slack: sums.slack.max(0.0) / (step * values.iter().sum::<f64>() + TINY),
+            drift: dual / (sums.pull.sqrt() + TINY),
+        };
+        let size = values.iter().map(|value| value * value).sum::<f64>().max(sums.pull).sqrt();
+        if primal + dual < SINGLE_FLOOR * size {
+            self.widen();
+        }
+        Ok(progress)
+    }
+
+    fn widen(&mut self) {
+        let Precision::Single(single) = &mut self.iterate else { return };
+        // Each array is freed before the next is made, to keep the peak memory down.
+        single.reflected = Dense::zeros(0, 0);
+        let state = Dense::map(std::mem::replace(&mut single.state, Dense::zeros(0, 0)).view(), Scalar::cast);
+        let (rows, cols) = self.problem.shape();
+        let engine = SubspaceSvd::tracking(self.seed).warm(cast(single.fit.v.as_ref()));
+        let mut double =
+            Iterate { state, reflected: Dense::zeros(rows, cols), engine, fit: single.fit.cast() };
+        double.rescale(self.problem, self.step, 1.0);
+        self.iterate = Precision::Double(double);
+    }
+
+    /// Halves or doubles the step if `progress` asks for it. Changes get ever rarer, since only a fixed step
+    /// is sure to converge.
+    pub fn balance(&mut self, progress: &Progress) {
+        let factor = progress.step_factor();
+        if self.hold > 0 {
+            self.hold -= 1;
+        } else if factor != 1.0 {
+            in_either_precision!(&mut self.iterate, iterate => iterate.rescale(self.problem, self.step, factor));
+            self.step *= factor;
+            self.step_changes += 1;
+            self.hold = self.step_changes / 10;
+        }
+    }
+
+    /// The last `L`.
+    pub fn fit(&self) -> LowRank<D> {
+        in_either_precision!(&self.iterate, iterate => iterate.fit.cast())
+    }
+
+    /// The last `Y`.
+    pub fn multiplier<Y: Scalar>(&self) -> Dense<Y> {
+        let (rows, cols) = self.problem.shape();
+        let mut y = Dense::zeros(rows, cols);
+        in_either_precision!(&self.iterate, iterate => iterate.write_multiplier(self.problem, self.step, &mut y));
+        y
+    }
+}
