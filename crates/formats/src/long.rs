@@ -1,0 +1,1 @@
+//! Long tables: one entry a row.

@@ -1,0 +1,79 @@
+//! What a cell's text means.
+
+use rankfold_linalg::c64;
+use rankfold_table::Cell;
+
+use crate::ReadOptions;
+
+/// Words that always mean a missing value, in either letter case. "None" is often a real category.
+const MISSING_WORDS: [&str; 10] = ["", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "?", "."];
+
+/// Tells missing cells, numbers and text apart.
+#[derive(Debug, Clone)]
+pub struct CellReader<'a> {
+    decimal: char,
+    missing_words: &'a [String],
+    missing_numbers: Vec<f64>,
+}
+
+impl<'a> CellReader<'a> {
+    /// A reader for the options' missing codes, and this decimal mark.
+    pub fn new(options: &'a ReadOptions, decimal: char) -> Self {
+        Self { decimal, missing_words: &options.missing, missing_numbers: options.missing_numbers() }
+    }
+
+    /// The meaning of one cell.
+    pub fn read(&self, text: &str) -> Cell {
+        let text = text.trim();
+        if let Some(number) = parse_number(text, self.decimal) {
+            let is_missing = number.is_nan() || self.missing_numbers.contains(&number);
+            return if is_missing { Cell::Missing } else { Cell::Number(number) };
+        }
+        let mut words = MISSING_WORDS.into_iter().chain(self.missing_words.iter().map(|word| word.trim()));
+        if words.any(|word| word.eq_ignore_ascii_case(text)) { Cell::Missing } else { Cell::Text }
+    }
+}
+
+/// A real number with this decimal mark, and either kind of minus sign.
+pub fn parse_number(text: &str, decimal: char) -> Option<f64> {
+    if let Some(rest) = text.strip_prefix('−') {
+        return parse_number(&format!("-{rest}"), decimal);
+    }
+    match decimal {
+        '.' => text.parse().ok(),
+        _ if text.contains('.') => None,
+        _ => text.replace(decimal, ".").parse().ok(),
+    }
+}
+
+/// A number such as `1+2i`, `(1-2j)`, `3i` or `4`.
+pub fn parse_complex(text: &str, decimal: char) -> Option<c64> {
+    let text = text.trim();
+    let text = text.strip_prefix('(').and_then(|text| text.strip_suffix(')')).unwrap_or(text);
+    let Some(text) = text.strip_suffix(['i', 'j', 'I', 'J']) else {
+        return parse_number(text, decimal).map(c64::from);
+    };
+    // The parts meet at the last sign that does not follow an exponent's letter.
+    let is_joint = |&at: &usize| at > 0 && !text[..at].ends_with(['e', 'E']);
+    let Some(joint) = text.rmatch_indices(['+', '-']).map(|(at, _)| at).find(is_joint) else {
+        return Some(c64::new(0.0, parse_number(text, decimal)?));
+    };
+    // NumPy writes a negative part as `+-2j`.
+    let real = parse_number(text[..joint].trim_end().trim_end_matches('+'), decimal)?;
+    Some(c64::new(real, parse_number(&text[joint..].replace(' ', ""), decimal)?))
+}
+
+/// Appends the shortest text that reads back as the same number.
+pub fn format_number(out: &mut String, number: impl ryu::Float, decimal: char) {
+    let mut buffer = ryu::Buffer::new();
+    let text = buffer.format(number);
+    match text.split_once('.') {
+        Some((whole, "0")) => out.push_str(whole),
+        Some((whole, fraction)) => {
+            out.push_str(whole);
+            out.push(decimal);
+            out.push_str(fraction);
+        }
+        None => out.push_str(text),
+    }
+}

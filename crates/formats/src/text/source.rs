@@ -1,0 +1,141 @@
+//! A text file as rows of cells.
+
+use std::path::Path;
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8};
+
+use super::{Delimiter, Dialect};
+use crate::error::InFile;
+use crate::{Error, ReadOptions, Result, require_memory};
+
+/// The bytes of memory that a table takes for each byte of its file, at worst.
+const MEMORY_PER_BYTE: f64 = 8.0;
+/// The lines from which the delimiter is found.
+const SNIFFED_LINES: usize = 50;
+/// Stands in for `::`, since the parser splits on one byte.
+const UNIT_SEPARATOR: u8 = 0x1f;
+
+/// A decoded text file whose delimiter is known.
+#[derive(Debug)]
+pub struct Source<'a> {
+    path: &'a Path,
+    text: String,
+    /// The file's habits. The decimal mark is the one in the options, or else a point.
+    pub dialect: Dialect,
+}
+
+impl<'a> Source<'a> {
+    /// Reads and decodes the file, and finds its delimiter.
+    pub fn open(path: &'a Path, options: &ReadOptions) -> Result<Self> {
+        require_memory(
+            path,
+            MEMORY_PER_BYTE * path.metadata().in_file(path)?.len() as f64,
+            "reading it",
+            "",
+        )?;
+        let (mut text, is_plain) = decode(path, std::fs::read(path).in_file(path)?, options)?;
+        let delimiter = match &options.delimiter {
+            Some(name) => Delimiter::named(name).ok_or_else(|| {
+                Error::new(path, "`delimiter` must be one ASCII character, tab, space or ::")
+            })?,
+            None => sniff(&text),
+        };
+        let decimal = options.decimal.unwrap_or('.');
+        if !matches!(decimal, '.' | ',') {
+            return Err(Error::new(path, "`decimal` must be a point or a comma"));
+        }
+        if delimiter == Delimiter::DoubleColon {
+            text = text.replace("::", char::from(UNIT_SEPARATOR).encode_utf8(&mut [0]));
+        }
+        let crlf = text.find('\n').is_some_and(|end| text[..end].ends_with('\r'));
+        let extension = crate::format::extension(path);
+        Ok(Self {
+            path,
+            text,
+            dialect: Dialect { delimiter, decimal, crlf, byte_order_mark: !is_plain, extension },
+        })
+    }
+
+    pub(super) fn is_quoted(&self) -> bool {
+        self.text.starts_with('"')
+    }
+
+    /// Calls `visit` with each row's line, counted from one, and its cells. Blank lines are skipped, and so
+    /// are lines at the top that start with `# `.
+    pub fn for_each_row(&self, mut visit: impl FnMut(usize, &csv::StringRecord) -> Result<()>) -> Result<()> {
+        let delimiter = match self.dialect.delimiter {
+            Delimiter::Byte(byte) => byte,
+            Delimiter::Spaces => b' ',
+            Delimiter::DoubleColon => UNIT_SEPARATOR,
+        };
+        let bytes = self.text.as_bytes();
+        let mut reader = csv::ReaderBuilder::new()
+            .delimiter(delimiter)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(bytes);
+        let mut row = csv::StringRecord::new();
+        let mut is_at_top = true;
+        while reader.read_record(&mut row).in_file(self.path)? {
+            // The parser's position is where it began to look, before any line ends.
+            let position = row.position().expect("a row that was read has a position");
+            let skipped =
+                bytes[position.byte() as usize..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n'));
+            let line = position.line() as usize + skipped.filter(|byte| **byte == b'\n').count();
+            is_at_top &= is_comment(&bytes[position.byte() as usize..]);
+            if self.dialect.delimiter == Delimiter::Spaces && row.iter().any(str::is_empty) {
+                row = row.iter().filter(|cell| !cell.is_empty()).collect();
+            }
+            let is_blank = row.len() <= 1 && row.as_slice().trim().is_empty();
+            if !is_blank && !is_at_top {
+                visit(line, &row)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_comment(line: &[u8]) -> bool {
+    line.trim_ascii_start().starts_with(b"# ")
+}
+
+/// A whole text file, in whichever encoding it has.
+pub fn read_text(path: &Path) -> Result<String> {
+    Ok(decode(path, std::fs::read(path).in_file(path)?, &ReadOptions::default())?.0)
+}
+
+/// The text, and whether it was UTF-8 with no byte-order mark.
+fn decode(path: &Path, bytes: Vec<u8>, options: &ReadOptions) -> Result<(String, bool)> {
+    let encoding = match &options.encoding {
+        Some(label) => Encoding::for_label(label.as_bytes())
+            .ok_or_else(|| Error::new(path, format!("`encoding` {label:?} is not one that is known")))?,
+        None => {
+            let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+            detector.feed(&bytes, true);
+            detector.guess(None, Utf8Detection::Allow)
+        }
+    };
+    let (text, used, is_malformed) = encoding.decode(&bytes);
+    if is_malformed || text.contains('\0') {
+        return Err(Error::new(
+            path,
+            format!("it is not text in {}: if it is text, set `encoding`", used.name()),
+        ));
+    }
+    Ok((text.into_owned(), used == UTF_8 && Encoding::for_bom(&bytes).is_none()))
+}
+
+fn sniff(text: &str) -> Delimiter {
+    let lines = text.lines().filter(|line| !line.trim().is_empty() && !is_comment(line.as_bytes()));
+    let sample: Vec<_> = lines.take(SNIFFED_LINES).collect();
+    if sample.iter().all(|line| line.contains("::")) {
+        return Delimiter::DoubleColon;
+    }
+    let sniffed = csv_nose::Sniffer::new().sniff_bytes((sample.join("\n") + "\n").as_bytes());
+    match sniffed.map(|metadata| metadata.dialect.delimiter) {
+        Ok(b' ') => Delimiter::Spaces,
+        Ok(byte @ (b';' | b'\t' | b'|')) => Delimiter::Byte(byte),
+        _ => Delimiter::Byte(b','),
+    }
+}
