@@ -1,8 +1,13 @@
 #![doc = include_str!("../README.md")]
 
 pub mod basis_pursuit;
+pub mod complete;
+pub mod doa;
 mod figures;
+pub mod impute;
+pub mod mmv;
 mod overlay;
+pub mod recommend;
 mod report;
 pub mod rpca;
 

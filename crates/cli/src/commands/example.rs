@@ -4,7 +4,13 @@ use clap::Args;
 
 use crate::{Exit, Result, terminal};
 
-const STARTERS: &[(&str, &str)] = &[("rpca", include_str!("../../specs/rpca.ron"))];
+const STARTERS: &[(&str, &str)] = &[
+    ("rpca", include_str!("../../specs/rpca.ron")),
+    ("complete", include_str!("../../specs/complete.ron")),
+    ("mmv", include_str!("../../specs/mmv.ron")),
+    ("doa", include_str!("../../specs/doa.ron")),
+    ("impute", include_str!("../../specs/impute.ron")),
+];
 
 /// Print a starter spec, or list them
 #[derive(Debug, Args)]

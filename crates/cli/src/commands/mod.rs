@@ -1,7 +1,12 @@
 //! The subcommands, each a thin layer over a task.
 
+mod complete;
+mod doa;
 mod example;
 mod experiments;
+mod impute;
+mod mmv;
+mod recommend;
 mod rpca;
 
 use clap::{CommandFactory, Subcommand};
@@ -11,6 +16,11 @@ use crate::{Arguments, Exit, Result, terminal};
 #[derive(Debug, Subcommand)]
 pub enum Command {
     Rpca(Box<rpca::Arguments>),
+    Complete(Box<complete::Arguments>),
+    Recommend(Box<recommend::Arguments>),
+    Mmv(Box<mmv::Arguments>),
+    Doa(Box<doa::Arguments>),
+    Impute(Box<impute::Arguments>),
     Run(experiments::Run),
     Merge(experiments::Merge),
     Draw(experiments::Draw),
@@ -27,6 +37,11 @@ impl Command {
     pub fn run(self) -> Result<Exit> {
         match self {
             Self::Rpca(arguments) => arguments.run(),
+            Self::Complete(arguments) => arguments.run(),
+            Self::Recommend(arguments) => arguments.run(),
+            Self::Mmv(arguments) => arguments.run(),
+            Self::Doa(arguments) => arguments.run(),
+            Self::Impute(arguments) => arguments.run(),
             Self::Run(arguments) => arguments.run(),
             Self::Merge(arguments) => arguments.run(),
             Self::Draw(arguments) => arguments.run(),

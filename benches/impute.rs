@@ -1,0 +1,3 @@
+//! impute.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! mmv_doa.
+
+fn main() {}

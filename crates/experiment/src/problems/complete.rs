@@ -1,0 +1,5 @@
+//! complete.
+
+pub(super) fn register(registry: crate::Registry) -> crate::Registry {
+    registry
+}

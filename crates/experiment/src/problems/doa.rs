@@ -1,0 +1,5 @@
+//! doa.
+
+pub(super) fn register(registry: crate::Registry) -> crate::Registry {
+    registry
+}

@@ -1,0 +1,5 @@
+//! impute.
+
+pub(super) fn register(registry: crate::Registry) -> crate::Registry {
+    registry
+}

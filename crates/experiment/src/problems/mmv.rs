@@ -1,0 +1,5 @@
+//! mmv.
+
+pub(super) fn register(registry: crate::Registry) -> crate::Registry {
+    registry
+}

@@ -1,0 +1,5 @@
+//! recommend.
+
+pub(super) fn register(registry: crate::Registry) -> crate::Registry {
+    registry
+}
