@@ -1,10 +1,11 @@
 //! Scores of a split into low-rank and sparse parts.
 
-use rankfold_linalg::{MatRef, Real, Result, Scalar, thin_svd};
+use rankfold_linalg::statistics::median;
+use rankfold_linalg::{MatRef, Result, Scalar, thin_svd};
 
 use crate::entries;
 
-/// Singular values and entries below this share of the largest are rounding, not structure.
+/// Singular values below this share of the largest are rounding, not structure.
 pub const NEGLIGIBLE: f64 = 1e-6;
 
 /// The singular values of a low-rank part, from a full SVD that trusts no solver's factors.
@@ -39,9 +40,10 @@ pub fn observed_share<T: Scalar>(data: MatRef<T>) -> f64 {
     entries(data).filter(|entry| !entry.is_missing()).count() as f64 / (data.nrows() * data.ncols()) as f64
 }
 
-/// How many entries are not [`NEGLIGIBLE`].
-pub fn support_size<T: Scalar>(sparse: MatRef<T>) -> usize {
-    let floor = NEGLIGIBLE * sparse.norm_max().widen();
+/// How many entries exceed a thousandth of the data's median size.
+pub fn support_size<T: Scalar>(sparse: MatRef<T>, data: MatRef<T>) -> usize {
+    let mut sizes: Vec<f64> = entries(data).map(T::magnitude).filter(|&size| size > 0.0).collect();
+    let floor = 1e-3 * median(&mut sizes).unwrap_or(0.0);
     entries(sparse).filter(|entry| entry.magnitude() > floor).count()
 }
 
@@ -58,6 +60,6 @@ mod tests {
         assert_eq!(spectrum.rank(), 1);
         assert!((spectrum.nuclear_norm() - 50f64.sqrt()).abs() < 1e-12);
         assert_eq!(absolute_misfit(mat![[1.0, 4.0], [f64::NAN, 9.0]].as_ref(), low_rank.as_ref()), 7.0);
-        assert_eq!(support_size(mat![[1e-9, -2.0], [0.0, 0.5]].as_ref()), 2);
+        assert_eq!(support_size(mat![[1e-9, -2.0], [0.0, 0.5]].as_ref(), low_rank.as_ref()), 2);
     }
 }

@@ -18,9 +18,9 @@ pub struct Dense<T> {
 impl<T: Scalar> Dense<T> {
     /// A matrix of zeros.
     pub fn zeros(rows: usize, cols: usize) -> Self {
-        let mut entries = Vec::with_capacity(rows * cols);
+        // Real zeros come from the system untouched, so the advice is still in time.
+        let entries = vec![T::default(); rows * cols];
         prefer_huge_pages(entries.as_ptr(), rows * cols);
-        entries.resize(rows * cols, T::default());
         Self { entries, rows, cols }
     }
 

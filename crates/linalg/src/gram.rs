@@ -96,19 +96,23 @@ pub fn spectral_norm<T: Scalar>(a: MatRef<T>) -> Result<f64> {
     Ok(Eigen::values(gram(wide(a)).as_ref())?.first().map_or(0.0, |square| square.max(0.0).sqrt()))
 }
 
-/// `hoped`, if the spectral norm is provably no larger; otherwise `None`.
+/// An upper bound on the spectral norm, which is tight unless the norm is below `hoped`.
 ///
-/// The proof is a Cholesky factorisation of `hoped²·I − a·aᴴ`, several times faster than [`spectral_norm`].
-/// It works in the precision of `a`, and allows for a rounding error of `√n·ε` over sums of `n` terms.
-pub fn spectral_bound<T: Scalar>(a: MatRef<T>, hoped: f64) -> Option<f64> {
+/// It works in the precision of `a`, and allows for a rounding error of `√n·ε` over sums of `n` terms. A Cholesky
+/// factorisation of `hoped²·I − a·aᴴ` confirms the hope several times faster than the norm can be found.
+pub fn spectral_bound<T: Scalar>(a: MatRef<T>, hoped: f64) -> Result<f64> {
     let a = wide(a);
-    let order = a.nrows();
+    let (order, rounding) = (a.nrows(), |terms: usize| 1.0 + (terms as f64).sqrt() * T::EPSILON);
+    // On a very wide matrix the Gram matrix is nearly all of the cost, so the norm itself comes free.
+    if a.ncols() >= 8 * order {
+        let squares = Eigen::values(deflated_gram(a, Mat::zeros(order, 0).as_ref()).as_ref())?;
+        return Ok(squares.first().map_or(0.0, |square| (square * rounding(BLOCK)).max(0.0).sqrt()));
+    }
     let mut slack = zeros::<T>(order, order);
     add_gram(slack.as_mut(), a, threads_for(order * order / 2 * a.ncols()));
-    let ceiling = hoped * hoped * (1.0 - (a.ncols() as f64).sqrt() * T::EPSILON);
     for j in 0..order {
         slack.col_as_slice_mut(j)[j..].iter_mut().for_each(|x| *x = -*x);
-        slack[(j, j)] = T::of(ceiling + slack[(j, j)].re().widen());
+        slack[(j, j)] = T::of(hoped * hoped / rounding(a.ncols()) + slack[(j, j)].re().widen());
     }
-    Cholesky::new(slack).map(|_| hoped)
+    if Cholesky::new(slack).is_some() { Ok(hoped) } else { spectral_norm(a) }
 }

@@ -71,12 +71,16 @@ fn a_single_precision_svd_of_a_tall_bright_matrix_is_accurate() {
 }
 
 #[test]
-fn the_spectral_bound_holds_only_above_the_norm() {
-    let matrix = gaussian::<f32>(80, 50, &mut seeded(6));
-    let largest = thin_svd(matrix.as_ref()).unwrap().s[0];
-    assert!((spectral_norm(matrix.as_ref()).unwrap() / largest - 1.0).abs() < 1e-12);
-    assert!(spectral_bound(matrix.as_ref(), largest * 1.0001).is_some());
-    assert!(spectral_bound(matrix.as_ref(), largest * 0.999_999).is_none());
+fn the_spectral_bound_is_never_below_the_norm() {
+    for rows in [80, 800] {
+        let matrix = gaussian::<f32>(rows, 50, &mut seeded(6));
+        let largest = thin_svd(matrix.as_ref()).unwrap().s[0];
+        assert!((spectral_norm(matrix.as_ref()).unwrap() / largest - 1.0).abs() < 1e-12);
+        for hope in [0.5, 0.999_999, 1.0001] {
+            let bound = spectral_bound(matrix.as_ref(), hope * largest).unwrap();
+            assert!((1.0 - 1e-12..1.000_11).contains(&(bound / largest)), "{rows} rows, hoping for {hope}");
+        }
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 /// Entries in a block, which with the data beside it should stay in a core's own cache.
 const BLOCK_ENTRIES: usize = 1 << 15;
 /// With fewer columns than this, a block's product spends its time reading the left factor.
-const MIN_WIDTH: usize = 48;
+const MIN_WIDTH: usize = 96;
 
 fn block_width(rows: usize) -> usize {
     (BLOCK_ENTRIES / rows / MIN_WIDTH).max(1) * MIN_WIDTH

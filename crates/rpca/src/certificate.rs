@@ -7,7 +7,7 @@ use std::iter::repeat;
 
 use rankfold_linalg::simd::{accumulate, vectorized};
 use rankfold_linalg::{
-    Dense, LowRank, Real, Result, Scalar, SubspaceSvd, SvdEngine, norm, spectral_bound, spectral_norm,
+    Dense, GramSvd, LowRank, Real, Result, Scalar, SubspaceSvd, SvdEngine, cast, norm, spectral_bound,
     thin_svd,
 };
 
@@ -18,25 +18,38 @@ use crate::problem::{Double, Problem};
 const REPAIR_ROUNDS: usize = 2;
 
 impl<D: Double> Problem<D> {
-    /// The objective at `fit`, or at its positive part where `L ≥ 0` is required.
-    pub fn objective(&self, fit: &LowRank<D>) -> Result<f64> {
-        let floor = if self.nonnegative { 0.0 } else { f64::NEG_INFINITY };
-        let allowed = move |fit: D| D::from_parts(fit.re().at_least(floor), fit.im());
-        let loss = self.loss();
+    /// The objective at `fit`, or at its positive part where `L ≥ 0` is required. It errs high, by less than a
+    /// tenth of `tol`.
+    pub fn objective(&self, fit: &LowRank<D>, tol: f64) -> Result<f64> {
+        let (loss, allowed) = (self.loss(), self.allowed());
         let blocks = over_fit(fit, repeat(()), |columns, fit, ()| {
-            let is_clipped = self.nonnegative && fit.iter().any(|entry| entry.re() < 0.0);
+            let clipped = if self.nonnegative {
+                accumulate(fit, fit, move |fit, _| (allowed(fit) - fit).re())
+            } else {
+                0.0
+            };
             (
-                accumulate(self.columns(&columns), fit, |data, fit| loss((data - allowed(fit)).or_zero())),
-                is_clipped,
+                accumulate(self.columns(&columns), fit, move |data, fit| {
+                    loss((data - allowed(fit)).or_zero())
+                }),
+                clipped,
             )
         });
-        let nuclear_norm = if blocks.iter().any(|block| block.1) {
-            thin_svd(Dense::map(fit.expand().as_ref(), allowed).view())?.nuclear_norm()
-        } else {
-            // This bounds the nuclear norm from above even where rounding has bent the factors.
-            (0..fit.rank()).map(|j| fit.s[j] * norm(fit.u.subcols(j, 1)) * norm(fit.v.subcols(j, 1))).sum()
-        };
-        Ok(blocks.iter().map(|block| block.0).sum::<f64>() + nuclear_norm)
+        let (misfit, clipped) =
+            blocks.iter().fold((0.0, 0.0), |sums, block| (sums.0 + block.0, sums.1 + block.1));
+        // These bound the nuclear norm from above, even where rounding has bent the factors.
+        let factored: f64 =
+            (0..fit.rank()).map(|j| fit.s[j] * norm(fit.u.subcols(j, 1)) * norm(fit.v.subcols(j, 1))).sum();
+        if clipped <= tol / 10.0 * factored {
+            return Ok(misfit + factored + clipped);
+        }
+        Ok(misfit + thin_svd(Dense::map(fit.expand().as_ref(), allowed).view())?.nuclear_norm())
+    }
+
+    /// The map from an entry of the factors' product to one of `L`.
+    pub fn allowed(&self) -> impl Fn(D) -> D + Copy + use<D> {
+        let floor = if self.nonnegative { 0.0 } else { f64::NEG_INFINITY };
+        move |fit: D| D::from_parts(fit.re().at_least(floor), fit.im())
     }
 
     /// The loss `h` of an error.
@@ -49,33 +62,38 @@ impl<D: Double> Problem<D> {
         }
     }
 
-    /// The nearest value that `Y` may take at an entry of the data.
-    #[inline(always)]
-    fn confine<W: Scalar>(&self, data: D, y: W) -> W {
-        // Rounding to the working precision must not carry the limit past λ.
-        let limit = W::Real::narrow(self.lambda * (1.0 - 2.0 * W::EPSILON));
-        let confined = if data.is_missing() { W::default() } else { y.clip(limit) };
-        if self.nonnegative { W::from_parts(confined.re().at_least(y.re()), y.im()) } else { confined }
-    }
-
-    /// Subtracts `excess` from `y`, and confines the result.
+    /// Subtracts `excess` from `y`, and moves each entry to the nearest value that it may take.
     fn subtract_and_confine<W: Scalar>(&self, y: &mut Dense<W>, excess: &LowRank<W>) {
+        // Rounding to the working precision must not carry the limit past λ.
+        let (limit, nonnegative) =
+            (W::Real::narrow(self.lambda * (1.0 - 2.0 * W::EPSILON)), self.nonnegative);
         over_fit(excess, split(y, self.shape().0), |columns, excess, y| {
+            let entries = excess.iter().zip(self.columns(&columns));
             vectorized(
                 #[inline(always)]
-                || {
-                    for ((y, &excess), &data) in y.iter_mut().zip(excess).zip(self.columns(&columns)) {
-                        *y = self.confine(data, *y - excess);
+                move || {
+                    for (y, (&excess, &data)) in y.iter_mut().zip(entries) {
+                        let moved = *y - excess;
+                        let confined = moved.clip(if data.is_missing() { W::Real::default() } else { limit });
+                        *y = if nonnegative {
+                            W::from_parts(confined.re().at_least(moved.re()), moved.im())
+                        } else {
+                            confined
+                        };
                     }
                 },
             );
         });
     }
 
-    /// Moves `y` towards feasibility, by projecting in turn on the spectral ball and on the box. What exceeds
-    /// the ball lies near the singular vectors of `fit`.
+    /// Moves `y` towards feasibility, by projecting in turn on the spectral ball and on the box.
     pub fn repair<W: Scalar>(&self, y: &mut Dense<W>, fit: &LowRank<D>) -> Result<()> {
-        let mut engine = SubspaceSvd::tracking(0).warm(rankfold_linalg::cast(fit.v.as_ref()));
+        // At low rank, what exceeds the ball lies near the fit's own vectors. At high rank it spreads wider.
+        let mut engine: Box<dyn SvdEngine<W>> = if 10 * fit.rank() < self.shape().0 {
+            Box::new(SubspaceSvd::tracking(0).warm(cast(fit.v.as_ref())))
+        } else {
+            Box::new(GramSvd::flat(self.shape().0))
+        };
         let mut excess = LowRank::default();
         for _ in 0..REPAIR_ROUNDS {
             engine.above(&y.view(), 1.0, &mut excess)?;
@@ -90,11 +108,9 @@ impl<D: Double> Problem<D> {
     pub fn lower_bound<W: Scalar>(&self, mut y: Dense<W>, tol: f64) -> Result<f64> {
         let (rows, cols) = self.shape();
         self.subtract_and_confine(&mut y, &LowRank::zeros(rows, cols));
-        // On a very wide matrix both cost one Gram matrix, so there is nothing to save.
-        let confirmed = (cols < 8 * rows).then(|| spectral_bound(y.view(), 1.0 + tol / 4.0)).flatten();
-        let shrink = confirmed.map_or_else(|| spectral_norm(y.view()), Ok)?.max(1.0).recip();
+        let shrink = spectral_bound(y.view(), 1.0 + tol / 4.0)?.max(1.0).recip();
         let (nu, lambda, loss, nonnegative) = (self.nu, self.lambda, self.loss(), self.nonnegative);
-        Ok(accumulate(&self.data, &y, |data, y| {
+        Ok(accumulate(&self.data, &y, move |data, y| {
             let y = y.cast::<D>().times(shrink);
             // This is the least of h(M − L) + Y·L, which lies at L = 0 if its free minimiser is negative.
             let is_at_zero = nonnegative & ((y.re() > lambda) | (data.re() < nu * y.re()));

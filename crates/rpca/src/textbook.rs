@@ -194,7 +194,7 @@ impl<T: Scalar> Iteration for Alm<'_, T> {
         let wide = if problem.transposed { self.multiplier.transpose() } else { self.multiplier.as_ref() };
         let mut y = Dense::<T::Double>::map(wide, T::cast);
         problem.repair(&mut y, &fit)?;
-        let (lower, upper) = (problem.lower_bound(y, 0.0)?, problem.objective(&fit)?);
+        let (lower, upper) = (problem.lower_bound(y, 0.0)?, problem.objective(&fit, 1e-8)?);
         Ok(Certificate::between(lower * problem.scale, upper * problem.scale))
     }
 }

@@ -86,7 +86,7 @@ impl Instance {
             );
         }
         if scores.wants("support") || scores.wants("support_share") {
-            let support = support_size(sparse.as_ref()) as f64;
+            let support = support_size(sparse.as_ref(), self.input.file.matrix.cast().as_ref()) as f64;
             scores.set("support", support);
             scores.set("support_share", support / (sparse.nrows() * sparse.ncols()) as f64);
         }

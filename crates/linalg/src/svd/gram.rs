@@ -10,7 +10,7 @@ use crate::{Eigen, LowRank, Result, Scalar, cast, gram, multiply, scale_columns}
 /// it blurs the cutoff in double precision.
 pub(super) const DOUBLE_RANGE: f64 = 1e5;
 /// The same in single precision.
-const SINGLE_RANGE: f64 = 30.0;
+const SINGLE_RANGE: f64 = 100.0;
 
 /// An engine that costs one Gram matrix and its eigendecomposition. It is the fastest at high rank.
 ///
@@ -29,6 +29,12 @@ impl<T> Default for GramSvd<T> {
 }
 
 impl<T: Scalar> GramSvd<T> {
+    /// An engine for operands whose shorter side is `side`, and which are expected to have no singular value
+    /// far above the cutoff. It tries single precision from the first call.
+    pub fn flat(side: usize) -> Self {
+        Self { max_rank: None, dominant: T::IS_SINGLE.then(|| Mat::zeros(side, 0)) }
+    }
+
     /// Limits the number of triplets returned.
     pub fn capped(self, max_rank: Option<usize>) -> Self {
         Self { max_rank, ..self }

@@ -1,6 +1,7 @@
 //! The default method: principal component pursuit to a proven duality gap.
 
 mod noise;
+mod quartiles;
 mod refit;
 mod solver;
 mod splitting;
@@ -9,7 +10,7 @@ mod witness;
 
 use rankfold_admm_core::{Driver, Observer, Report, Status};
 use rankfold_linalg::simd::vectorized;
-use rankfold_linalg::{LowRank, Mat, MatRef, Real, Result, Scalar, zeros};
+use rankfold_linalg::{LowRank, Mat, MatRef, Result, Scalar, zeros};
 
 use self::solver::{Answer, Solver};
 use self::splitting::Splitting;
@@ -19,10 +20,6 @@ use crate::{Decomposition, Method, Noise, Options};
 
 /// The accuracy sought on exact data, where a gap of 1e-4 alone leaves errors of 1e-4 in `L`.
 const EXACT: f64 = 1e-8;
-
-fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|x| x.parse().ok()).unwrap_or(default)
-}
 
 /// The relative misfit of an exact fit, which the rounding of the input limits.
 fn exact_misfit<D: Double>(problem: &Problem<D>) -> f64 {
@@ -46,16 +43,18 @@ pub(crate) fn decompose<T: Scalar>(
     if scale == 0.0 {
         return Ok(Decomposition::of_zeros(matrix.shape(), lambda, nonnegative));
     }
-    let sigma = match options.noise {
-        None => 0.0,
-        Some(Noise::Sigma(sigma)) => sigma / scale,
-        Some(Noise::Auto) => noise::estimate(&mut problem, options.seed, &mut driver)?,
-    };
-    problem.set_noise(sigma);
-
     // Beyond this range single precision could not hold the first iterate.
     let first_step = options.mu.map(|mu| (mu * scale).recip().clamp(1e-6 / lambda, 1e9 / lambda));
-    let mut solver = Solver::new(&problem, Splitting::new(&problem, first_step, options.seed), limits.tol);
+    let mut sigma = if let Some(Noise::Sigma(sigma)) = options.noise { sigma / scale } else { 0.0 };
+    problem.set_noise(sigma);
+    let mut splitting = Splitting::new(&problem, first_step, options.seed);
+    if options.noise == Some(Noise::Auto) {
+        sigma = noise::estimate(&mut problem, &mut splitting, &mut driver)?;
+        problem.set_noise(sigma);
+        splitting.scale_step(&problem, 1.0);
+    }
+
+    let mut solver = Solver::new(&problem, splitting, limits.tol);
     let (status, mut certificate) = driver.run(&mut solver, limits.tol)?;
     let answer = solver.into_answer();
     certificate.objective = certificate.objective.map(|objective| objective * scale);
@@ -77,18 +76,25 @@ impl<T: Scalar> Decomposition<T> {
 /// `M − L` less the dense noise, in the input's units and orientation.
 fn sparse_part<D: Double, T: Scalar>(problem: &Problem<D>, answer: &Answer<D>) -> Mat<T> {
     let (rows, cols) = problem.shape();
-    let (knee, floor) = (problem.knee(), if problem.nonnegative { 0.0 } else { f64::NEG_INFINITY });
+    let (knee, allowed, scale, negligible) =
+        (problem.knee(), problem.allowed(), problem.scale, answer.negligible);
     let mut sparse = if problem.transposed { zeros(cols, rows) } else { zeros(rows, cols) };
     let wide = if problem.transposed { sparse.as_mut().transpose_mut() } else { sparse.as_mut() };
     over_fit(&answer.fit, crate::blocks::split_view(wide), |columns, fit, out| {
-        let outlier = |(&data, &fit): (&D, &D)| {
-            let error = data - D::from_parts(fit.re().at_least(floor), fit.im());
-            let outlier = (error - error.clip(knee)).times(problem.scale);
-            if error.size() > answer.negligible { outlier.cast() } else { T::default() }
+        let outlier = move |(&data, &fit): (&D, &D)| {
+            let error = data - allowed(fit);
+            let outlier = (error - error.clip(knee)).times(scale);
+            if error.size() > negligible { outlier.cast() } else { T::default() }
         };
-        let block: Vec<T> = vectorized(
+        let mut block = vec![T::default(); fit.len()];
+        let entries = block.iter_mut().zip(problem.columns(&columns).iter().zip(fit));
+        vectorized(
             #[inline(always)]
-            || problem.columns(&columns).iter().zip(fit).map(outlier).collect(),
+            move || {
+                for (out, pair) in entries {
+                    *out = outlier(pair);
+                }
+            },
         );
         { out }.copy_from(MatRef::from_column_major_slice(&block, rows, columns.len()));
     });

@@ -12,7 +12,7 @@ use crate::problem::{Double, Problem};
 /// Each round cuts σ severalfold, so this many span the range of double precision.
 const ROUNDS: usize = 20;
 /// A round needs only the rank, and a start for the refit.
-const ROUND_TOL: f64 = 1e-2;
+const ROUND_TOL: f64 = 2e-2;
 /// The relative change in σ at which it has settled.
 const SETTLED: f64 = 0.05;
 /// About how many errors σ is read from, which fixes it to half a percent.
@@ -21,12 +21,12 @@ const SAMPLE: usize = 50_000;
 const COMPLEX_SIGMA_PER_MEDIAN: f64 = 1.2011;
 
 /// The splitting alone, stopped on its own guess at the gap.
-struct Rough<'a, D: Double>(Splitting<'a, D>);
+struct Rough<'a, D: Double>(&'a Problem<D>, &'a mut Splitting<D>);
 
 impl<D: Double> Iteration for Rough<'_, D> {
     fn step(&mut self) -> Result<Step> {
-        let progress = self.0.advance(1.0)?;
-        self.0.balance(&progress);
+        let progress = self.1.advance(self.0, 1.0)?;
+        self.1.balance(self.0, &progress);
         Ok(Step { residual: progress.likely_gap(), check: Check::Residual, measures: progress.measures() })
     }
 
@@ -37,16 +37,18 @@ impl<D: Double> Iteration for Rough<'_, D> {
 
 /// Lowers σ from the scale of the data until it matches the residual of the fit that it leads to. That is the
 /// residual of a refit, since shrinkage inflates the residual of the convex solution.
-pub(super) fn estimate<D: Double>(problem: &mut Problem<D>, seed: u64, driver: &mut Driver) -> Result<f64> {
+pub(super) fn estimate<D: Double>(
+    problem: &mut Problem<D>,
+    splitting: &mut Splitting<D>,
+    driver: &mut Driver,
+) -> Result<f64> {
     let stride = (problem.data.len() / SAMPLE) | 1;
     let mut sigma = 1.0;
     for _ in 0..ROUNDS {
         problem.set_noise(sigma);
-        let fit = {
-            let mut rough = Rough(Splitting::new(problem, None, seed));
-            driver.run(&mut rough, goal(problem, ROUND_TOL))?;
-            rough.0.fit()
-        };
+        splitting.scale_step(problem, 1.0);
+        driver.run(&mut Rough(problem, splitting), goal(problem, ROUND_TOL))?;
+        let fit = splitting.fit();
         let mut errors: Vec<f64> = if fit.rank() == 0 {
             problem.data.iter().step_by(stride).filter(|x| !x.is_missing()).map(|x| x.size()).collect()
         } else {

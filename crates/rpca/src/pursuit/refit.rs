@@ -4,31 +4,54 @@
 //! outliers. Alternating between picking inliers and fitting them finds those at a linear rate.
 
 use rankfold_linalg::simd::vectorized;
-use rankfold_linalg::statistics::{median, quantile};
+use rankfold_linalg::statistics::median;
 use rankfold_linalg::{
-    Accum, Dense, LowRank, Mat, MatRef, Result, Scalar, cast, map, multiply, orthonormalize, product,
+    Dense, LowRank, Mat, MatRef, Operand, Real, Result, Scalar, cast, map, orthonormalize, product, thin_svd,
 };
 
-use super::{EXACT, exact_misfit, knob};
+use super::quartiles::LineSample;
+use super::sweep::narrowed;
+use super::{EXACT, exact_misfit};
 use crate::blocks::{over_product, split};
 use crate::problem::{Double, Problem};
 
 /// An inner loop that keeps more of its error than this in a step has met noise or a wrong rank.
 pub(super) const STALL: f64 = 0.9;
+/// A typical misfit this small marks the data as exact, even while some lines lag.
+pub(super) const NEARLY_EXACT: f64 = 1e-5;
 /// Inliers lie within this many times the row's quartile plus the column's: about five deviations.
 const CUTOFF: f64 = 8.0;
-/// Entries read for each line's lower quartile. A median of so few would fail at 30% outliers.
-const SAMPLE: usize = 32;
+/// The longest step without momentum. One of two could diverge.
+const MAX_GAIN: f64 = 1.7;
+/// While the errors exceed this share of the fit's entries, single precision resolves them.
+const SINGLE_ERRORS: f64 = 3e-6;
 
-/// The matrix `left·rightᴴ`, where `left` is orthonormal, and the entries that it was fitted to.
+/// The step length and momentum of a descent on the inliers alone.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Pace {
+    pub gain: f64,
+    pub momentum: f64,
+}
+
+impl Pace {
+    /// Keeping a random share `p` of the entries, on a tangent space that takes a share `f` of the dimensions,
+    /// leaves eigenvalues between `(√(p(1 − f)) ± √(f(1 − p)))²`. This is the heavy-ball method for that
+    /// range, held short of where it would diverge on any other.
+    fn new(kept: f64, tangent: f64) -> Self {
+        let (signal, leak) = (kept * (1.0 - tangent), tangent * (1.0 - kept));
+        let momentum = (leak / signal).clamp(0.0, 0.5);
+        Self { gain: signal.recip().min(MAX_GAIN * (1.0 + momentum)), momentum }
+    }
+}
+
+/// The matrix `left·rightᴴ`, where `right` is orthonormal, and the entries that it was fitted to.
 pub(super) struct Refit<D> {
     left: Mat<D>,
     right: Mat<D>,
     /// Whether each entry, in the data's order, is an inlier.
     pub inliers: Vec<bool>,
-    /// The step length that makes up for the other entries.
-    pub gain: f64,
-    /// The size of a typical entry of `L`.
+    pub pace: Pace,
+    /// The size of a typical entry of `L`, leaving aside an offset.
     entry: f64,
     /// The median and the largest of the lines' quartile errors, over `entry`.
     pub typical_misfit: f64,
@@ -39,107 +62,90 @@ impl<D: Double> Refit<D> {
     /// Refits `start` until every line's misfit is below `target`, or the misfit stops falling.
     pub fn new(problem: &Problem<D>, start: &LowRank<D>, target: f64) -> Self {
         let (rows, cols) = problem.shape();
-        let left = orthonormalize(start.u.as_ref());
-        let right = product(start.v.as_ref(), product(start.weighted_u().adjoint(), left.as_ref()).as_ref());
-        let entry = start.s[start.rank() / 2] * (start.rank() as f64 / (rows * cols) as f64).sqrt();
-        let (inliers, unknown) = (vec![false; rows * cols], f64::INFINITY);
-        let mut fit =
-            Self { left, right, inliers, gain: 1.0, entry, typical_misfit: unknown, worst_misfit: unknown };
-        let mut residual = Dense::zeros(rows, cols);
+        let size = ((rows * cols) as f64).sqrt();
+        let mut fit = Self {
+            left: start.weighted_u(),
+            right: start.v.clone(),
+            inliers: vec![false; rows * cols],
+            pace: Pace { gain: 1.0, momentum: 0.0 },
+            entry: start.s[start.rank() / 2] * (start.rank() as f64).sqrt() / size,
+            typical_misfit: f64::INFINITY,
+            worst_misfit: f64::INFINITY,
+        };
+        let single_floor = SINGLE_ERRORS * rankfold_linalg::norm(fit.left.as_ref()) / size;
+        let row_sample = LineSample::new(problem.data.view(), problem.coverage, |x| x);
+        let column_sample = LineSample::new(problem.data.view().transpose(), problem.coverage, D::conjugate);
+        let mut push = Dense::zeros(rows, cols);
         loop {
-            let data = problem.data.view();
             // Each line has its own cutoff, since a common one would disown the lines that converge slowest.
-            let by_row = quartiles(data, fit.left.as_ref(), fit.right.as_ref(), problem.coverage, |x| x);
-            let by_column = quartiles(
-                data.transpose(),
-                fit.right.as_ref(),
-                fit.left.as_ref(),
-                problem.coverage,
-                D::conjugate,
-            );
-            let previous = fit.typical_misfit;
-            fit.typical_misfit = median(&mut by_row.clone()).unwrap_or(0.0) / entry;
-            fit.worst_misfit = by_row.iter().chain(&by_column).fold(0.0, |worst, &x| x.max(worst)) / entry;
-            let floor = entry * fit.typical_misfit.max(target);
-            let cutoffs =
-                [by_row, by_column].map(|line| line.iter().map(|x| CUTOFF * x.max(floor)).collect());
-            fit.pick_inliers(problem, &cutoffs, &mut residual);
-            if knob("TRACE", 0.0) > 0.0 {
-                eprintln!("refit {:e} {:e} gain {}", fit.typical_misfit, fit.worst_misfit, fit.gain);
-            }
-            let is_falling = fit.typical_misfit < STALL * previous;
-            if fit.worst_misfit < target || !is_falling {
+            let by_row = row_sample.quartiles(fit.left.as_ref(), fit.right.as_ref());
+            let by_column = column_sample.quartiles(fit.right.as_ref(), fit.left.as_ref());
+            let (last_typical, last_worst) = (fit.typical_misfit, fit.worst_misfit);
+            fit.typical_misfit = median(&mut by_row.clone()).unwrap_or(0.0) / fit.entry;
+            fit.worst_misfit =
+                by_row.iter().chain(&by_column).fold(0.0, |worst, &x| x.max(worst)) / fit.entry;
+            let is_falling = fit.typical_misfit < STALL * last_typical
+                || (fit.typical_misfit < NEARLY_EXACT && fit.worst_misfit < STALL * last_worst);
+            if last_typical.is_finite() && (fit.worst_misfit < target || !is_falling) {
                 return fit;
             }
-            fit.descend(residual.view());
+            let floor = fit.entry * fit.typical_misfit.max(target);
+            let cutoffs =
+                [by_row, by_column].map(|line| line.iter().map(|x| CUTOFF * x.max(floor)).collect());
+            if floor > single_floor {
+                fit.pick_inliers::<D::Single>(problem, &cutoffs, &mut push);
+            } else {
+                fit.pick_inliers::<D>(problem, &cutoffs, &mut push);
+            }
+            fit.descend(push.view());
         }
     }
 
-    /// Marks the inliers, and writes their errors to `residual` with zeros elsewhere.
-    fn pick_inliers(
+    /// Marks the inliers, in precision `W`. `push` becomes their errors plus its own momentum.
+    fn pick_inliers<W: Scalar>(
         &mut self,
         problem: &Problem<D>,
-        [by_row, by_column]: &[Vec<f64>; 2],
-        residual: &mut [D::Single],
+        cutoffs: &[Vec<f64>; 2],
+        push: &mut [D::Single],
     ) {
-        let rows = by_row.len();
-        let arrays = split(residual, rows).zip(split(&mut self.inliers, rows));
-        let counts = over_product(
-            (self.left.as_ref(), self.right.as_ref()),
-            arrays,
-            |columns, fit, (residual, inliers)| {
-                let data = problem.columns(&columns);
+        let [by_row, by_column] =
+            cutoffs.each_ref().map(|line| line.iter().map(|&x| W::Real::narrow(x)).collect::<Vec<_>>());
+        let (rows, momentum) = (by_row.len(), self.pace.momentum as f32);
+        let (left, right) = (cast::<D, W>(self.left.as_ref()), cast::<D, W>(self.right.as_ref()));
+        let arrays = split(push, rows).zip(split(&mut self.inliers, rows));
+        let counts =
+            over_product((left.as_ref(), right.as_ref()), arrays, |columns, fit, (push, inliers)| {
+                let inputs =
+                    problem.columns(&columns).chunks(rows).zip(fit.chunks(rows)).zip(&by_column[columns]);
+                let outputs = push.chunks_mut(rows).zip(inliers.chunks_mut(rows));
                 vectorized(
                     #[inline(always)]
                     || {
-                        for (j, &cutoff) in by_column[columns].iter().enumerate() {
-                            let (data, fit) = (&data[j * rows..][..rows], &fit[j * rows..][..rows]);
-                            let (residual, inliers) =
-                                (&mut residual[j * rows..][..rows], &mut inliers[j * rows..][..rows]);
-                            for i in 0..rows {
-                                let error = data[i] - fit[i];
-                                inliers[i] = error.size() < by_row[i] + cutoff;
-                                residual[i] = if inliers[i] { error } else { D::default() }.cast();
-                            }
+                        let mut count = 0;
+                        for (((data, fit), &cutoff), outputs) in inputs.zip(outputs) {
+                            count +=
+                                pick_in_column((data, fit), (&by_row, cutoff), outputs, momentum) as usize;
                         }
-                        inliers.iter().map(|&inlier| u32::from(inlier)).sum::<u32>()
+                        count
                     },
                 )
-            },
-        );
-        // Keeping a share p of the entries, on a tangent space that takes a share f of the dimensions,
-        // leaves eigenvalues centred on p(1 − f) + f(1 − p). No step under two can diverge.
-        let kept = counts.into_iter().map(f64::from).sum::<f64>() / self.inliers.len() as f64;
-        let tangent = problem.freedom(self.left.ncols()) * problem.coverage;
-        self.gain = (kept * (1.0 - tangent) + tangent * (1.0 - kept)).recip().min(knob("GAIN", 1.7));
+            });
+        let kept = counts.iter().sum::<usize>() as f64 / self.inliers.len() as f64;
+        self.pace = Pace::new(kept, problem.freedom(self.left.ncols()) * problem.coverage);
     }
 
-    /// Adds the residual's projection on the tangent space. The residual is small, so single precision serves.
-    fn descend(&mut self, residual: MatRef<D::Single>) {
-        let (left, right): (Mat<D::Single>, Mat<D::Single>) =
-            (cast(self.left.as_ref()), cast(self.right.as_ref()));
-        // With B the right factor, Δleft = (I − left·leftᴴ)·R·B·(BᴴB)⁻¹ and Δright = Rᴴ·left.
-        let mut image = product(residual, right.as_ref());
-        let along = product(left.adjoint(), image.as_ref());
-        multiply(image.as_mut(), Accum::Add, left.as_ref(), along.as_ref(), -1.0);
-        let Some(inner) = rankfold_linalg::Cholesky::new(product(self.right.adjoint(), self.right.as_ref()))
-        else {
-            return;
+    /// One step of subspace iteration on `L + gain·push`. The push is small, so single precision serves for it.
+    fn descend(&mut self, push: MatRef<D::Single>) {
+        let plus = |pushed: Mat<D::Single>, [outer, inner]: [&Mat<D>; 2], basis: &Mat<D>| {
+            let moved = map(pushed.as_ref(), |x| x.cast::<D>().times(self.pace.gain));
+            moved + product(outer.as_ref(), product(inner.adjoint(), basis.as_ref()).as_ref())
         };
-        let mut inverse = Mat::identity(left.ncols(), left.ncols());
-        inner.solve(inverse.as_mut());
-        let mut moved = self.left.clone();
-        multiply(
-            moved.as_mut(),
-            Accum::Add,
-            cast::<_, D>(image.as_ref()).as_ref(),
-            inverse.as_ref(),
-            self.gain,
-        );
-        self.right +=
-            map(product(residual.adjoint(), left.as_ref()).as_ref(), |x| x.cast::<D>().times(self.gain));
-        self.left = orthonormalize(moved.as_ref());
-        self.right = product(self.right.as_ref(), product(moved.adjoint(), self.left.as_ref()).as_ref());
+        let basis = orthonormalize(self.left.as_ref());
+        let right =
+            plus(push.adjoint_times(cast(basis.as_ref()).as_ref()), [&self.right, &self.left], &basis);
+        let basis = orthonormalize(right.as_ref());
+        self.left = plus(push.times(cast(basis.as_ref()).as_ref()), [&self.left, &self.right], &basis);
+        self.right = basis;
     }
 
     /// Whether the inliers fit to about the accuracy that exact data allows.
@@ -154,48 +160,43 @@ impl<D: Double> Refit<D> {
 
     /// The fit as singular factors.
     pub fn factors(&self) -> Result<LowRank<D>> {
-        let right = orthonormalize(self.right.as_ref());
-        let core = rankfold_linalg::thin_svd(product(self.right.adjoint(), right.as_ref()).as_ref())?;
-        let (u, v) = (product(self.left.as_ref(), core.u.as_ref()), product(right.as_ref(), core.v.as_ref()));
+        let basis = orthonormalize(self.left.as_ref());
+        let core = thin_svd(product(basis.adjoint(), self.left.as_ref()).as_ref())?;
+        let (u, v) =
+            (product(basis.as_ref(), core.u.as_ref()), product(self.right.as_ref(), core.v.as_ref()));
         Ok(LowRank { u, s: core.s, v })
     }
 
     /// The sizes of the inliers' errors, from every `stride`-th entry.
     pub fn inlier_errors(&self, problem: &Problem<D>, stride: usize) -> Vec<f64> {
-        let rows = problem.shape().0;
-        let blocks = over_product(
-            (self.left.as_ref(), self.right.as_ref()),
-            std::iter::repeat(()),
-            |columns, fit, ()| {
-                let entries =
-                    problem.columns(&columns).iter().zip(fit).zip(&self.inliers[columns.start * rows..]);
-                let kept = entries.step_by(stride).filter(|(_, inlier)| **inlier);
-                kept.map(|((&data, &fit), _)| (data - fit).size()).collect::<Vec<_>>()
-            },
-        );
+        let (rows, factors) = (problem.shape().0, (self.left.as_ref(), self.right.as_ref()));
+        let blocks = over_product(factors, std::iter::repeat(()), |columns, fit, ()| {
+            let entries =
+                problem.columns(&columns).iter().zip(fit).zip(&self.inliers[columns.start * rows..]);
+            let kept = entries.step_by(stride).filter(|(_, inlier)| **inlier);
+            kept.map(|((&data, &fit), _)| (data - fit).size()).collect::<Vec<_>>()
+        });
         blocks.concat()
     }
 }
 
-/// The lower quartile of `|read(data) − own·otherᴴ|` in each row, from a sample of the columns.
-fn quartiles<D: Double>(
-    data: MatRef<D>,
-    own: MatRef<D>,
-    other: MatRef<D>,
-    coverage: f64,
-    read: fn(D) -> D,
-) -> Vec<f64> {
-    let count = ((SAMPLE as f64 / coverage) as usize).min(data.ncols());
-    let sampled: Vec<usize> = (0..count).map(|k| k * data.ncols() / count).collect();
-    let partners = Mat::from_fn(count, other.ncols(), |k, j| other[(sampled[k], j)].conjugate());
-    let fit = product(partners.as_ref(), own.transpose());
-    let mut errors = Vec::with_capacity(count);
-    let quartile = |i: usize| {
-        let sizes =
-            sampled.iter().zip(fit.col_as_slice(i)).map(|(&j, &fit)| (read(data[(i, j)]) - fit).size());
-        errors.clear();
-        errors.extend(sizes.filter(|size| !size.is_nan()));
-        quantile(&mut errors, 0.25).unwrap_or(0.0)
-    };
-    (0..data.nrows()).map(quartile).collect()
+/// Returns how many inliers the column has.
+#[inline(always)]
+fn pick_in_column<D: Double, W: Scalar>(
+    (data, fit): (&[D], &[W]),
+    (row_cutoffs, cutoff): (&[W::Real], W::Real),
+    (push, inliers): (&mut [D::Single], &mut [bool]),
+    momentum: f32,
+) -> u32 {
+    let mut count = 0;
+    for (((&data, &fit), &row_cutoff), (push, inlier)) in
+        data.iter().zip(fit).zip(row_cutoffs).zip(push.iter_mut().zip(inliers))
+    {
+        let error = narrowed::<D, W>(data) - fit;
+        let is_inlier = error.size() < row_cutoff + cutoff;
+        let pushed = error.cast::<D::Single>() + push.times(momentum);
+        (*push, *inlier) = (if is_inlier { pushed } else { Default::default() }, is_inlier);
+        count += u32::from(is_inlier);
+    }
+    count
 }

@@ -3,30 +3,36 @@
 use rankfold_admm_core::{Certificate, Check, Iteration, Step};
 use rankfold_linalg::{LowRank, Result, Scalar};
 
-use super::refit::Refit;
+use super::refit::{NEARLY_EXACT, Refit};
 use super::splitting::{Progress, Splitting};
 use super::witness::witness;
-use super::{EXACT, exact_misfit, goal, knob};
+use super::{EXACT, exact_misfit, goal};
 use crate::problem::{Double, Problem};
 
 /// Before the drift falls this low, a repeated rank is a coincidence.
-const REFIT_DRIFT: f64 = 0.2;
+const REFIT_DRIFT: f64 = 0.4;
 /// With more parameters than this for each observed entry, a close fit means nothing.
 const REFIT_FREEDOM: f64 = 0.5;
-/// A refit this close marks the data as exact, even if it cannot be proved yet.
-const NEARLY_EXACT: f64 = 1e-5;
+/// A singular value this many times the next may be the last true one.
+const STEEP_DROP: f64 = 8.0;
 /// Iterations after which a goal tighter than the tolerance is given up: data may only seem exact.
 const PATIENCE: usize = 300;
 /// A proof to a smaller gap than this keeps its multiplier in double precision.
 const SINGLE_PROOF: f64 = 3e-5;
-/// A gap above this is worth a polish.
+/// A tolerance above this is worth a polish.
 const LOOSE: f64 = 2e-4;
-/// Iterations in a polish.
-const POLISH_STEPS: usize = 10;
+/// A polish ends once the slack is this share of the tolerance, which takes about ten iterations.
+const POLISHED: f64 = 0.09;
+/// The most iterations in a polish.
+const POLISH_STEPS: i32 = 16;
 /// The factor on the step in each of them.
 const POLISH_FACTOR: f64 = 0.7;
 
+/// The factor by which a polish can be hoped to narrow a proven gap, since it lowers the objective.
+const POLISH_GAIN: f64 = 1.35;
+
 /// An `L` with bounds on the optimum.
+#[derive(Clone)]
 pub(super) struct Answer<D> {
     pub fit: LowRank<D>,
     /// Errors below this size are the rounding of an exact fit, and no part of `S`.
@@ -43,11 +49,11 @@ impl<D> Answer<D> {
 
 enum Stage<D> {
     Searching,
-    /// The gap is proved, and the step now shrinks. That stops `Y` from improving, but brings `L` much nearer
+    /// The gap is proved, or nearly, and the step now shrinks. That stops `Y` from improving, but brings `L` much nearer
     /// to the optimum than a loose gap promises.
     Polishing {
         proved: Answer<D>,
-        steps_left: usize,
+        steps: i32,
     },
     Finished(Answer<D>),
 }
@@ -55,30 +61,37 @@ enum Stage<D> {
 /// The default method.
 pub(super) struct Solver<'a, D: Double> {
     problem: &'a Problem<D>,
-    splitting: Splitting<'a, D>,
+    splitting: Splitting<D>,
     stage: Stage<D>,
+    /// An exact refit that no multiplier has proved yet. The splitting's own may, in time.
+    unproved: Option<Answer<D>>,
     tol: f64,
-    /// The gap that is sought, which is tighter than `tol` on exact or faintly noisy data.
+    /// The gap that is sought, which is tighter than `tol` on nearly exact or faintly noisy data.
     goal: f64,
     iteration: usize,
-    previous_rank: usize,
+    /// The rank, and the iteration since which it has held.
+    rank: (usize, usize),
     next_refit: usize,
     next_proof: usize,
+    /// Whether no polish has yet failed to close the gap.
+    may_hope: bool,
 }
 
 impl<'a, D: Double> Solver<'a, D> {
-    pub fn new(problem: &'a Problem<D>, splitting: Splitting<'a, D>, tol: f64) -> Self {
+    pub fn new(problem: &'a Problem<D>, splitting: Splitting<D>, tol: f64) -> Self {
         let (stage, goal) = (Stage::Searching, goal(problem, tol));
         Self {
             problem,
             splitting,
             stage,
+            unproved: None,
             tol,
             goal,
             iteration: 0,
-            previous_rank: 0,
+            rank: (0, 0),
             next_refit: 0,
             next_proof: 0,
+            may_hope: true,
         }
     }
 
@@ -90,29 +103,43 @@ impl<'a, D: Double> Solver<'a, D> {
         }
     }
 
-    /// Bounds the splitting's own `L` by its own `Y`.
-    fn prove_iterate(&self, gap: f64) -> Result<Answer<D>> {
-        fn lower<D: Double, W: Scalar>(solver: &Solver<D>, fit: &LowRank<D>, gap: f64) -> Result<f64> {
-            let mut y = solver.splitting.multiplier::<W>();
-            solver.problem.repair(&mut y, fit)?;
-            solver.problem.lower_bound(y, gap)
-        }
-        let fit = self.splitting.fit();
-        let lower = if gap > SINGLE_PROOF { lower::<D, D::Single> } else { lower::<D, D> }(self, &fit, gap)?;
-        Ok(Answer { objective: self.problem.objective(&fit)?, lower, fit, negligible: 0.0 })
+    fn target(&self) -> f64 {
+        if self.iteration < PATIENCE && self.unproved.is_none() { self.goal } else { self.tol }
     }
 
-    /// The exact solution, if the data has one at the current rank and a multiplier proves it.
-    fn prove_refit(&mut self) -> Result<Option<Answer<D>>> {
-        fn lower<D: Double, W: Scalar>(
-            solver: &Solver<D>,
-            fits: (&Refit<D>, &LowRank<D>),
-        ) -> Result<Option<f64>> {
-            let y = witness(solver.problem, fits, solver.splitting.multiplier::<W>(), solver.tol);
-            y.map(|y| solver.problem.lower_bound(y, solver.tol)).transpose()
+    /// The gap at which the search ends. A polish closes the rest.
+    fn hoped_gap(&self) -> f64 {
+        let is_polished = self.target() > LOOSE && self.unproved.is_none() && self.may_hope;
+        self.target() * if is_polished { POLISH_GAIN } else { 1.0 }
+    }
+
+    /// The better of the splitting's `L` and the unproved refit, bounded by the splitting's `Y`.
+    fn prove_iterate(&mut self) -> Result<Answer<D>> {
+        fn lower<D: Double, W: Scalar>(solver: &Solver<D>, fit: &LowRank<D>) -> Result<f64> {
+            let mut y = solver.splitting.multiplier::<W>(solver.problem);
+            solver.problem.repair(&mut y, fit)?;
+            solver.problem.lower_bound(y, solver.target())
         }
-        let target = exact_misfit(self.problem).min(self.tol / 100.0);
-        let refit = Refit::new(self.problem, &self.splitting.fit(), target);
+        let fit = self.splitting.fit();
+        let lower =
+            if self.target() > SINGLE_PROOF { lower::<D, D::Single> } else { lower::<D, D> }(self, &fit)?;
+        let objective = self.problem.objective(&fit, self.target())?;
+        // An exact fit that is clearly worse than the iterate is not the optimum.
+        self.unproved.take_if(|exact| exact.objective > objective * (1.0 + self.tol / 4.0));
+        Ok(self
+            .unproved
+            .clone()
+            .map_or(Answer { fit, negligible: 0.0, objective, lower }, |exact| Answer { lower, ..exact }))
+    }
+
+    /// Refits, and returns the result if it is exact and a multiplier proves it.
+    fn prove_refit(&mut self, start: &LowRank<D>) -> Result<Option<Answer<D>>> {
+        fn lower<D: Double, W: Scalar>(solver: &Solver<D>, fits: (&Refit<D>, &LowRank<D>)) -> Result<f64> {
+            let y =
+                witness(solver.problem, fits, solver.splitting.multiplier::<W>(solver.problem), solver.tol);
+            y.map_or(Ok(0.0), |y| solver.problem.lower_bound(y, solver.tol))
+        }
+        let refit = Refit::new(self.problem, start, exact_misfit(self.problem).min(self.tol / 100.0));
         if refit.typical_misfit < NEARLY_EXACT {
             self.goal = self.tol.min(EXACT.max(self.problem.rounding));
         }
@@ -120,61 +147,89 @@ impl<'a, D: Double> Solver<'a, D> {
             return Ok(None);
         }
         let fit = refit.factors()?;
-        let prove = if self.tol > SINGLE_PROOF { lower::<D, D::Single> } else { lower::<D, D> };
-        let Some(lower) = prove(self, (&refit, &fit))? else { return Ok(None) };
-        let negligible = refit.negligible();
-        let answer = Answer { objective: self.problem.objective(&fit)?, lower, fit, negligible };
-        Ok(answer.certificate().proves(self.tol).then_some(answer))
+        let lower = if self.tol > SINGLE_PROOF { lower::<D, D::Single> } else { lower::<D, D> }(
+            self,
+            (&refit, &fit),
+        )?;
+        let objective = self.problem.objective(&fit, self.tol)?;
+        self.unproved = Some(Answer { fit, negligible: refit.negligible(), objective, lower });
+        Ok(self.unproved.take_if(|answer| answer.certificate().proves(self.tol)))
+    }
+
+    /// The ranks at which the data may be exact: the iterate's own once that has settled, and the rank before
+    /// the last steep drop in its singular values, since stray small ones can take very long to vanish.
+    fn ranks_to_refit(&self, progress: &Progress, is_last_chance: bool) -> Vec<usize> {
+        let is_due = is_last_chance || (self.iteration >= self.next_refit && progress.drift < REFIT_DRIFT);
+        if !is_due || self.problem.nu > 0.0 || (self.unproved.is_some() && self.iteration < self.next_refit) {
+            return Vec::new();
+        }
+        let values = self.splitting.singular_values();
+        let is_settled = self.iteration - self.rank.1 > self.iteration / 16;
+        let is_drop =
+            |&rank: &usize| values[rank - 1] > STEEP_DROP * values[rank] && values[rank] < progress.step;
+        let before_drop = (1..values.len()).rfind(is_drop).filter(|_| is_last_chance || self.iteration >= 8);
+        let ranks = before_drop.into_iter().chain(is_settled.then_some(values.len()));
+        ranks.filter(|&rank| rank > 0 && self.problem.freedom(rank) < REFIT_FREEDOM).collect()
     }
 
     /// The stage that follows an iteration of the search.
     fn search(&mut self, progress: &Progress) -> Result<Stage<D>> {
         let iteration = self.iteration;
-        let target = |solver: &Self| if iteration < PATIENCE { solver.goal } else { solver.tol };
-        let mut proved = None;
-        if progress.likely_gap() < target(self) && iteration >= self.next_proof {
+        if progress.rank != self.rank.0 {
+            self.rank = (progress.rank, iteration);
+        }
+        let mut answer = None;
+        if progress.likely_gap() < self.target() && iteration >= self.next_proof {
             self.next_proof = iteration + 3 + iteration / 10;
-            let answer = self.prove_iterate(target(self))?;
-            if knob("TRACE", 0.0) > 0.0 {
-                eprintln!(
-                    "proof {iteration} {:?} lower {} obj {}",
-                    answer.certificate().gap,
-                    answer.lower * self.problem.scale,
-                    answer.objective * self.problem.scale
-                );
-            }
-            proved = Some(answer).filter(|answer| answer.certificate().proves(target(self)));
+            answer =
+                Some(self.prove_iterate()?).filter(|answer| answer.certificate().proves(self.hoped_gap()));
+        }
+        if let Some(exact) = answer.take_if(|_| self.unproved.is_some()) {
+            return Ok(Stage::Finished(exact));
         }
 
-        let is_settled = progress.rank == self.previous_rank && progress.drift < knob("DRIFT", REFIT_DRIFT);
-        self.previous_rank = progress.rank;
-        let may_be_exact = self.problem.nu == 0.0
-            && progress.rank > 0
-            && self.problem.freedom(progress.rank) < REFIT_FREEDOM;
-        if may_be_exact && (proved.is_some() || is_settled && iteration >= self.next_refit) {
+        for rank in self.ranks_to_refit(progress, answer.is_some()) {
             // This keeps the cost of failed refits near a tenth of the total.
-            self.next_refit = (knob("AGAIN", 3.0) * iteration as f64) as usize;
-            if let Some(exact) = self.prove_refit()? {
+            self.next_refit = 3 * iteration;
+            let mut start = self.splitting.fit();
+            start.truncate(rank);
+            if let Some(exact) = self.prove_refit(&start)? {
                 return Ok(Stage::Finished(exact));
             }
+            if self.unproved.is_some() {
+                (answer, self.next_proof) = (None, 0);
+                break;
+            }
         }
 
-        Ok(match proved.filter(|answer| answer.certificate().proves(target(self))) {
-            Some(proved) if proved.certificate().proves(LOOSE) => Stage::Finished(proved),
-            Some(proved) => {
-                Stage::Polishing { proved, steps_left: knob("PSTEPS", POLISH_STEPS as f64) as usize }
-            }
+        Ok(match answer.filter(|answer| answer.certificate().proves(self.hoped_gap())) {
+            Some(proved) if proved.certificate().proves(self.target().min(LOOSE)) => Stage::Finished(proved),
+            Some(proved) => Stage::Polishing { proved, steps: 1 },
             None => {
-                self.splitting.balance(progress);
+                self.splitting.balance(self.problem, progress);
                 Stage::Searching
             }
         })
     }
 
+    /// The stage that follows this many iterations of a polish.
+    fn polish(&mut self, proved: Answer<D>, steps: i32, progress: &Progress) -> Result<Stage<D>> {
+        if progress.slack > POLISHED * self.tol && steps < POLISH_STEPS {
+            return Ok(Stage::Polishing { proved, steps: steps + 1 });
+        }
+        let answer = self.polished(proved)?;
+        if answer.certificate().proves(self.tol) {
+            return Ok(Stage::Finished(answer));
+        }
+        self.splitting.scale_step(self.problem, POLISH_FACTOR.powi(-steps));
+        self.may_hope = false;
+        Ok(Stage::Searching)
+    }
+
     /// The proved answer, with the polished `L` if that is better. The lower bound holds for either.
     fn polished(&self, proved: Answer<D>) -> Result<Answer<D>> {
         let fit = self.splitting.fit();
-        let objective = self.problem.objective(&fit)?;
+        let objective = self.problem.objective(&fit, self.tol)?;
         Ok(if objective < proved.objective { Answer { fit, objective, ..proved } } else { proved })
     }
 }
@@ -184,12 +239,9 @@ impl<D: Double> Iteration for Solver<'_, D> {
         self.iteration += 1;
         let is_polishing = matches!(self.stage, Stage::Polishing { .. });
         let progress =
-            self.splitting.advance(if is_polishing { knob("PFACTOR", POLISH_FACTOR) } else { 1.0 })?;
+            self.splitting.advance(self.problem, if is_polishing { POLISH_FACTOR } else { 1.0 })?;
         self.stage = match std::mem::replace(&mut self.stage, Stage::Searching) {
-            Stage::Polishing { proved, steps_left: 1 } => Stage::Finished(self.polished(proved)?),
-            Stage::Polishing { proved, steps_left } => {
-                Stage::Polishing { proved, steps_left: steps_left - 1 }
-            }
+            Stage::Polishing { proved, steps } => self.polish(proved, steps, &progress)?,
             _ => self.search(&progress)?,
         };
         let check = if matches!(self.stage, Stage::Finished(_)) { Check::Gap } else { Check::Skip };
@@ -198,7 +250,7 @@ impl<D: Double> Iteration for Solver<'_, D> {
 
     fn certificate(&mut self) -> Result<Certificate> {
         let answer = match std::mem::replace(&mut self.stage, Stage::Searching) {
-            Stage::Searching => self.prove_iterate(self.goal)?,
+            Stage::Searching => self.prove_iterate()?,
             Stage::Polishing { proved, .. } => self.polished(proved)?,
             Stage::Finished(answer) => answer,
         };

@@ -10,7 +10,6 @@
 use rankfold_linalg::simd::vectorized;
 use rankfold_linalg::{Dense, LowRank, Real, Result, Scalar, SubspaceSvd, SvdEngine, cast};
 
-use super::knob;
 use super::sweep::{Pull, Sums, narrowed};
 use crate::blocks::{over_fit, split};
 use crate::problem::{Double, Problem};
@@ -18,7 +17,7 @@ use crate::problem::{Double, Problem};
 /// α. Both 1.4 and 1.8 take more iterations.
 const RELAXATION: f64 = 1.6;
 /// The first `λτ`, in typical entries, so that no outlier affects it.
-const FIRST_CLIP: f64 = 1.5;
+const FIRST_CLIP: f64 = 1.7;
 /// The imbalance under which the step doubles. It hovers near one at any step, so this is below one.
 const RAISE_BELOW: f64 = 0.7;
 /// The imbalance over which the step halves. At one or less the step can collapse.
@@ -56,27 +55,21 @@ impl Progress {
     /// A guess at the gap. A huge outlier or offset inflates the objective until any `L` has a small relative
     /// gap; this does not see such things, so it decides when a proof is worth trying.
     pub fn likely_gap(&self) -> f64 {
-        let guess = knob("GPR", GAP_PER_RESIDUAL) * (self.slack + self.drift);
+        let guess = GAP_PER_RESIDUAL * (self.slack + self.drift);
         if self.is_far_off() { guess.max(1.0) } else { guess }
     }
 
     pub fn measures(&self) -> Vec<(&'static str, f64)> {
-        vec![
-            ("primal", self.slack),
-            ("dual", self.drift),
-            ("rank", self.rank as f64),
-            ("step", self.step),
-            ("imb", self.imbalance),
-        ]
+        vec![("primal", self.slack), ("dual", self.drift), ("rank", self.rank as f64), ("step", self.step)]
     }
 
     /// Follows the imbalance, but never against the side, `L` or `Y`, that is holding the gap open.
     fn step_factor(&self) -> f64 {
-        if self.slack > knob("SHARE", SLACK_SHARE) * self.drift {
-            if self.imbalance > knob("LOWER", LOWER_ABOVE) { 0.5 } else { 1.0 }
+        if self.slack > SLACK_SHARE * self.drift {
+            if self.imbalance > LOWER_ABOVE { 0.5 } else { 1.0 }
         } else if self.is_far_off() {
             0.5
-        } else if self.imbalance < knob("RAISE", RAISE_BELOW) {
+        } else if self.imbalance < RAISE_BELOW {
             2.0
         } else {
             1.0
@@ -99,7 +92,7 @@ impl<W: Scalar> Iterate<W> {
         self.engine.above(&self.reflected.view(), step, &mut self.fit)?;
         self.fit.map_values(|_, value| value - step);
         let fit = std::mem::take(&mut self.fit);
-        let sums = self.sweep(problem, &fit, step, knob("RELAX", RELAXATION), factor);
+        let sums = self.sweep(problem, &fit, step, RELAXATION, factor);
         self.fit = fit;
         Ok(sums)
     }
@@ -130,7 +123,7 @@ impl<W: Scalar> Iterate<W> {
         let (pull, inverse) = (Pull::new(problem, step), Real::narrow(step.recip()));
         vectorized(
             #[inline(always)]
-            || {
+            move || {
                 for (y, (&data, &state)) in out.iter_mut().zip(problem.data.iter().zip(self.state.iter())) {
                     *y = pull.at(narrowed(data), state).times(inverse).cast();
                 }
@@ -154,8 +147,7 @@ macro_rules! in_either_precision {
 }
 
 /// The iteration. It starts in single precision, and leaves that when rounding shows.
-pub(super) struct Splitting<'a, D: Double> {
-    problem: &'a Problem<D>,
+pub(super) struct Splitting<D: Double> {
     iterate: Precision<D>,
     seed: u64,
     step: f64,
@@ -164,20 +156,20 @@ pub(super) struct Splitting<'a, D: Double> {
     hold: usize,
 }
 
-impl<'a, D: Double> Splitting<'a, D> {
-    pub fn new(problem: &'a Problem<D>, first_step: Option<f64>, seed: u64) -> Self {
+impl<D: Double> Splitting<D> {
+    pub fn new(problem: &Problem<D>, first_step: Option<f64>, seed: u64) -> Self {
         let (rows, cols) = problem.shape();
-        let step = first_step.unwrap_or(knob("FIRST", FIRST_CLIP) / problem.lambda);
+        let step = first_step.unwrap_or(FIRST_CLIP / problem.lambda);
         let (state, reflected) = (Dense::zeros(rows, cols), Dense::zeros(rows, cols));
         let mut iterate =
             Iterate { state, reflected, engine: SubspaceSvd::tracking(seed), fit: LowRank::default() };
         iterate.rescale(problem, step, 1.0);
-        Self { problem, iterate: Precision::Single(iterate), seed, step, step_changes: 0, hold: 0 }
+        Self { iterate: Precision::Single(iterate), seed, step, step_changes: 0, hold: 0 }
     }
 
     /// One iteration, after which the step is multiplied by `factor`.
-    pub fn advance(&mut self, factor: f64) -> Result<Progress> {
-        let (problem, step) = (self.problem, self.step);
+    pub fn advance(&mut self, problem: &Problem<D>, factor: f64) -> Result<Progress> {
+        let step = self.step;
         let (sums, values) = in_either_precision!(&mut self.iterate, iterate => {
             (iterate.advance(problem, step, factor)?, &iterate.fit.s)
         });
@@ -193,36 +185,46 @@ impl<'a, D: Double> Splitting<'a, D> {
         };
         let size = values.iter().map(|value| value * value).sum::<f64>().max(sums.pull).sqrt();
         if primal + dual < SINGLE_FLOOR * size {
-            self.widen();
+            self.widen(problem);
         }
         Ok(progress)
     }
 
-    fn widen(&mut self) {
+    fn widen(&mut self, problem: &Problem<D>) {
         let Precision::Single(single) = &mut self.iterate else { return };
         // Each array is freed before the next is made, to keep the peak memory down.
         single.reflected = Dense::zeros(0, 0);
         let state = Dense::map(std::mem::replace(&mut single.state, Dense::zeros(0, 0)).view(), Scalar::cast);
-        let (rows, cols) = self.problem.shape();
+        let (rows, cols) = problem.shape();
         let engine = SubspaceSvd::tracking(self.seed).warm(cast(single.fit.v.as_ref()));
         let mut double =
             Iterate { state, reflected: Dense::zeros(rows, cols), engine, fit: single.fit.cast() };
-        double.rescale(self.problem, self.step, 1.0);
+        double.rescale(problem, self.step, 1.0);
         self.iterate = Precision::Double(double);
     }
 
     /// Halves or doubles the step if `progress` asks for it. Changes get ever rarer, since only a fixed step
     /// is sure to converge.
-    pub fn balance(&mut self, progress: &Progress) {
+    pub fn balance(&mut self, problem: &Problem<D>, progress: &Progress) {
         let factor = progress.step_factor();
         if self.hold > 0 {
             self.hold -= 1;
         } else if factor != 1.0 {
-            in_either_precision!(&mut self.iterate, iterate => iterate.rescale(self.problem, self.step, factor));
-            self.step *= factor;
+            self.scale_step(problem, factor);
             self.step_changes += 1;
             self.hold = self.step_changes / 10;
         }
+    }
+
+    /// Multiplies the step, and keeps `L` and `Y`. A factor of one adapts the state to a new noise level.
+    pub fn scale_step(&mut self, problem: &Problem<D>, factor: f64) {
+        in_either_precision!(&mut self.iterate, iterate => iterate.rescale(problem, self.step, factor));
+        self.step *= factor;
+    }
+
+    /// The singular values of the last `L`.
+    pub fn singular_values(&self) -> &[f64] {
+        in_either_precision!(&self.iterate, iterate => &iterate.fit.s)
     }
 
     /// The last `L`.
@@ -231,10 +233,10 @@ impl<'a, D: Double> Splitting<'a, D> {
     }
 
     /// The last `Y`.
-    pub fn multiplier<Y: Scalar>(&self) -> Dense<Y> {
-        let (rows, cols) = self.problem.shape();
+    pub fn multiplier<Y: Scalar>(&self, problem: &Problem<D>) -> Dense<Y> {
+        let (rows, cols) = problem.shape();
         let mut y = Dense::zeros(rows, cols);
-        in_either_precision!(&self.iterate, iterate => iterate.write_multiplier(self.problem, self.step, &mut y));
+        in_either_precision!(&self.iterate, iterate => iterate.write_multiplier(problem, self.step, &mut y));
         y
     }
 }

@@ -1,6 +1,6 @@
 //! The entrywise half of a Douglas–Rachford step, fused into one pass since memory traffic bounds it.
 
-use rankfold_linalg::simd::vectorized;
+use rankfold_linalg::simd::{accumulate, vectorized};
 use rankfold_linalg::{Real, Scalar};
 
 use crate::problem::{Double, Problem};
@@ -46,7 +46,12 @@ impl std::ops::Add for Sums {
 /// An entry of the data in the working precision, small enough that its square is finite.
 #[inline(always)]
 pub(super) fn narrowed<D: Double, W: Scalar>(data: D) -> W {
-    if W::IS_SINGLE { data.clip(1e15).cast() } else { data.cast() }
+    // A real number can be clipped after it has overflowed, which is quicker.
+    match (W::IS_SINGLE, W::IS_REAL) {
+        (true, true) => data.cast::<W>().clip(Real::narrow(1e15)),
+        (true, false) => data.clip(1e15).cast(),
+        (false, _) => data.cast(),
+    }
 }
 
 impl<W: Scalar> Pull<W> {
@@ -56,15 +61,17 @@ impl<W: Scalar> Pull<W> {
         Self { limit, gain, knee, nonnegative: problem.nonnegative }
     }
 
-    /// `C` at one entry. It is zero where the data is missing, and at least `−Z` where `L ≥ 0` is required.
+    /// `C` at one entry, before any constraint on `L`. It is zero where the data is missing.
     #[inline(always)]
-    pub fn at(&self, data: W, state: W) -> W {
-        let pull = (data - state).or_zero().times(self.gain).clip(self.limit);
-        if W::IS_REAL && self.nonnegative {
-            W::from_parts(pull.re().at_least(-state.re()), pull.im())
-        } else {
-            pull
-        }
+    fn free(self, data: W, state: W) -> W {
+        (data - state).or_zero().times(self.gain).clip(self.limit)
+    }
+
+    /// `C` at one entry. It is at least `−Z` where `L ≥ 0` is required.
+    #[inline(always)]
+    pub fn at(self, data: W, state: W) -> W {
+        let pull = self.free(data, state);
+        if self.nonnegative { W::from_parts(pull.re().at_least(-state.re()), pull.im()) } else { pull }
     }
 
     /// Sets `Z += relaxation·(L − Z − C)`, multiplies the step by `factor` while keeping `Z + C` and `C/τ`,
@@ -76,43 +83,64 @@ impl<W: Scalar> Pull<W> {
         relaxation: f64,
         factor: f64,
     ) -> Sums {
-        let [relaxation, to_state, to_reflected] =
-            [relaxation, 1.0 - factor, 1.0 + factor].map(W::Real::narrow);
-        // Past this size an outlier's slack is only the rounding of its phase.
-        let largest = self.limit * W::Real::narrow(1e3);
+        let weights = [relaxation, 1.0 - factor, 1.0 + factor].map(W::Real::narrow);
         let mut terms = [[W::Real::default(); RUN]; 4];
+        let mut narrow = [W::default(); RUN];
+        let runs =
+            data.chunks(RUN).zip(fit.chunks(RUN)).zip(state.chunks_mut(RUN).zip(reflected.chunks_mut(RUN)));
         vectorized(
             #[inline(always)]
             || {
-                let inputs = data.chunks(RUN).zip(fit.chunks(RUN));
-                for ((data, fit), (state, reflected)) in
-                    inputs.zip(state.chunks_mut(RUN).zip(reflected.chunks_mut(RUN)))
-                {
-                    let length = data.len().min(RUN);
-                    let (fit, state, reflected) =
-                        (&fit[..length], &mut state[..length], &mut reflected[..length]);
-                    for i in 0..length {
-                        let data: W = narrowed(data[i]);
-                        let old = self.at(data, state[i]);
-                        let moved = (fit[i] - state[i] - old).times(relaxation);
-                        let point = state[i] + moved;
-                        let new = self.at(data, point);
-                        state[i] = point + new.times(to_state);
-                        reflected[i] = point + new.times(to_reflected);
-
-                        let error = (data - fit[i]).or_zero();
-                        let outlier = (error - error.clip(self.knee)).clip(largest);
-                        let (pull_change, point_change) = (new - old, moved + (new - old));
-                        terms[0][i] += pull_change.dot(pull_change);
-                        terms[1][i] += point_change.dot(point_change);
-                        terms[2][i] += new.dot(new);
-                        terms[3][i] += outlier.size() * self.limit - outlier.dot(new.clip(self.limit));
+                for ((data, fit), arrays) in runs {
+                    // In a loop of its own, so that double precision does not halve the other's vectors.
+                    narrow.iter_mut().zip(data).for_each(|(narrow, &data)| *narrow = narrowed(data));
+                    // Each call sees a constant, so the usual case is compiled without the constraint.
+                    if self.nonnegative {
+                        Self { nonnegative: true, ..self }
+                            .sweep_run(&narrow, fit, arrays, weights, &mut terms);
+                    } else {
+                        Self { nonnegative: false, ..self }
+                            .sweep_run(&narrow, fit, arrays, weights, &mut terms);
                     }
                 }
             },
         );
         let [pull_change, point_change, pull, slack] =
-            terms.map(|run| run.iter().map(|term| term.widen()).sum());
+            terms.map(|run| accumulate(&run, &run, |term, _| term));
         Sums { pull_change, point_change, pull, slack }
+    }
+
+    #[inline(always)]
+    fn sweep_run(
+        self,
+        data: &[W; RUN],
+        fit: &[W],
+        (state, reflected): (&mut [W], &mut [W]),
+        [relaxation, to_state, to_reflected]: [W::Real; 3],
+        terms: &mut [[W::Real; RUN]; 4],
+    ) {
+        // Past this size an outlier's slack is only the rounding of its phase.
+        let largest = self.limit * W::Real::narrow(1e3);
+        for i in 0..RUN.min(fit.len()).min(state.len()).min(reflected.len()) {
+            let old = self.at(data[i], state[i]);
+            let moved = (fit[i] - state[i] - old).times(relaxation);
+            let point = state[i] + moved;
+            let new = self.at(data[i], point);
+            state[i] = point + new.times(to_state);
+            reflected[i] = point + new.times(to_reflected);
+
+            let error = (data[i] - fit[i]).or_zero();
+            let outlier = (error - error.clip(self.knee)).clip(largest);
+            let is_held_at_zero = self.nonnegative && new != self.free(data[i], point);
+            let (pull_change, point_change) = (new - old, moved + (new - old));
+            terms[0][i] += pull_change.dot(pull_change);
+            terms[1][i] += point_change.dot(point_change);
+            terms[2][i] += new.dot(new);
+            terms[3][i] += if is_held_at_zero {
+                fit[i].size() * self.limit
+            } else {
+                outlier.size() * self.limit - outlier.dot(new)
+            };
+        }
     }
 }
