@@ -1,0 +1,237 @@
+//! A matrix of which only some entries are known.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use faer::{Mat, MatRef};
+use rand::seq::index;
+
+use crate::random::Generator;
+use crate::{Error, Result, Scalar};
+
+/// The most rows, and the most columns. A mistyped shape is refused before it exhausts memory.
+pub const MAX_LINES: usize = 1 << 25;
+
+/// A row, a column and the value there. Rows and columns count from zero.
+pub type Triplet<T> = (u32, u32, T);
+
+/// Which entries are known, row by row, with each row's columns in ascending order.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pattern {
+    cols: usize,
+    starts: Vec<usize>,
+    columns: Vec<u32>,
+}
+
+impl Pattern {
+    /// Rows and columns.
+    #[inline]
+    pub fn shape(&self) -> (usize, usize) {
+        (self.starts.len() - 1, self.cols)
+    }
+
+    /// Where each row's entries start, and then how many there are in all.
+    #[inline]
+    pub fn starts(&self) -> &[usize] {
+        &self.starts
+    }
+
+    /// Where one row's entries lie among all.
+    #[inline]
+    pub fn span(&self, row: usize) -> Range<usize> {
+        self.starts[row]..self.starts[row + 1]
+    }
+
+    /// The columns that are known in one row.
+    #[inline]
+    pub fn columns(&self, row: usize) -> &[u32] {
+        &self.columns[self.span(row)]
+    }
+
+    /// Each entry's row and column, in order.
+    pub fn positions(&self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.shape().0).flat_map(move |row| self.columns(row).iter().map(move |&col| (row, col as usize)))
+    }
+
+    /// How many entries each row has.
+    pub fn row_counts(&self) -> Vec<usize> {
+        self.starts.windows(2).map(|pair| pair[1] - pair[0]).collect()
+    }
+
+    /// How many entries each column has.
+    pub fn col_counts(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.cols];
+        self.columns.iter().for_each(|&col| counts[col as usize] += 1);
+        counts
+    }
+}
+
+/// The known entries of a matrix. They are finite, and a known zero is an entry like any other.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Observed<T> {
+    pattern: Arc<Pattern>,
+    values: Vec<T>,
+}
+
+impl<T: Scalar> Observed<T> {
+    /// From entries in any order. A repeated position is refused. Messages count from one.
+    pub fn new(shape: (usize, usize), triplets: &[Triplet<T>]) -> Result<Self> {
+        let (rows, cols) = shape;
+        if rows.max(cols) > MAX_LINES {
+            let limit = format!("the limit is {MAX_LINES} rows and as many columns");
+            return Err(Error::input(format!("the matrix is {rows}×{cols}, but {limit}")));
+        }
+        let refuse = |row: usize, col: u32, fault: &str| {
+            Err(Error::input(format!("the entry at row {}, column {} {fault}", row + 1, u64::from(col) + 1)))
+        };
+        let mut counts = vec![0; rows];
+        for &(row, col, value) in triplets {
+            if row as usize >= rows || col as usize >= cols {
+                return refuse(row as usize, col, &format!("is outside a {rows}×{cols} matrix"));
+            } else if value.is_missing() || value.is_unbounded() {
+                return refuse(row as usize, col, "is not a finite number");
+            }
+            counts[row as usize] += 1;
+        }
+        let (mut pattern, mut values) = bucket(&counts, cols, triplets.iter().copied());
+        let mut pairs = Vec::new();
+        for row in 0..rows {
+            let span = pattern.span(row);
+            let (columns, values) = (&mut pattern.columns[span.clone()], &mut values[span]);
+            if !columns.is_sorted() {
+                pairs.extend(columns.iter().copied().zip(values.iter().copied()));
+                pairs.sort_unstable_by_key(|pair| pair.0);
+                pairs.drain(..).enumerate().for_each(|(at, pair)| (columns[at], values[at]) = pair);
+            }
+            if let Some(pair) = columns.windows(2).find(|pair| pair[0] == pair[1]) {
+                return refuse(row, pair[0], "is given twice");
+            }
+        }
+        Ok(Self { pattern: Arc::new(pattern), values })
+    }
+
+    /// The entries of a dense matrix that are not NaN.
+    pub fn from_dense(matrix: MatRef<T>) -> Result<Self> {
+        let mut triplets = Vec::new();
+        for (column, col) in matrix.col_iter().zip(0..) {
+            let known = column.iter().zip(0..).filter(|(value, _)| !value.is_missing());
+            triplets.extend(known.map(|(&value, row)| (row, col, value)));
+        }
+        Self::new(matrix.shape(), &triplets)
+    }
+
+    /// A dense matrix with `filler` where nothing is known.
+    pub fn to_dense(&self, filler: T) -> Mat<T> {
+        let mut dense = Mat::full(self.shape().0, self.shape().1, filler);
+        self.iter().for_each(|(row, col, value)| dense[(row, col)] = value);
+        dense
+    }
+
+    /// Rows and columns.
+    pub fn shape(&self) -> (usize, usize) {
+        self.pattern.shape()
+    }
+
+    /// How many entries are known.
+    pub fn count(&self) -> usize {
+        self.values.len()
+    }
+
+    /// The share of all entries that are known.
+    pub fn share(&self) -> f64 {
+        self.count() as f64 / (self.shape().0 as f64 * self.shape().1 as f64)
+    }
+
+    /// Where the entries are.
+    pub fn pattern(&self) -> &Pattern {
+        &self.pattern
+    }
+
+    /// The values, in the pattern's order.
+    pub fn values(&self) -> &[T] {
+        &self.values
+    }
+
+    /// Each entry's row, column and value, row by row.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, usize, T)> {
+        (0..self.shape().0).flat_map(move |row| {
+            let pairs = self.pattern.columns(row).iter().zip(&self.values[self.pattern.span(row)]);
+            pairs.map(move |(&col, &value)| (row, col as usize, value))
+        })
+    }
+
+    /// The same pattern, shared, with `f(row, column, value)` for values. `f` must keep them finite.
+    pub fn map<U>(&self, mut f: impl FnMut(usize, usize, T) -> U) -> Observed<U> {
+        let mut values = Vec::with_capacity(self.count());
+        self.iter().for_each(|(row, col, value)| values.push(f(row, col, value)));
+        Observed { pattern: Arc::clone(&self.pattern), values }
+    }
+
+    /// Replaces each value by `f(row, column, value)`, which must be finite.
+    pub fn update(&mut self, f: impl Fn(usize, usize, T) -> T) {
+        for row in 0..self.shape().0 {
+            let pairs = self.pattern.columns(row).iter().zip(&mut self.values[self.pattern.span(row)]);
+            pairs.for_each(|(&col, value)| *value = f(row, col as usize, *value));
+        }
+    }
+
+    /// A copy with rows and columns exchanged, and no conjugation.
+    pub fn transposed(&self) -> Self {
+        let swapped = self.iter().map(|(row, col, value)| (col as u32, row as u32, value));
+        let (pattern, values) = bucket(&self.pattern.col_counts(), self.shape().0, swapped);
+        Self { pattern: Arc::new(pattern), values }
+    }
+
+    /// Splits off `count` entries at random, or all if there are fewer. Returns the rest, then those.
+    pub fn hold_out(&self, count: usize, generator: &mut Generator) -> (Self, Self) {
+        let mut held = index::sample(generator, self.count(), count.min(self.count())).into_vec();
+        held.sort_unstable();
+        let held_before = |start: &usize| held.partition_point(|at| at < start);
+        let part = |starts: Vec<usize>, columns: Vec<u32>, values: Vec<T>| Self {
+            pattern: Arc::new(Pattern { cols: self.pattern.cols, starts, columns }),
+            values,
+        };
+        let (starts, columns) = (&self.pattern.starts, &self.pattern.columns);
+        let rest = starts.iter().map(|start| start - held_before(start)).collect();
+        (
+            part(rest, without(columns, &held), without(&self.values, &held)),
+            part(
+                starts.iter().map(held_before).collect(),
+                picked(columns, &held),
+                picked(&self.values, &held),
+            ),
+        )
+    }
+}
+
+/// Sorts entries by row, given how many each row has. Within a row they keep their order.
+fn bucket<T: Scalar>(
+    counts: &[usize],
+    cols: usize,
+    triplets: impl Iterator<Item = Triplet<T>>,
+) -> (Pattern, Vec<T>) {
+    let mut starts = vec![0; counts.len() + 1];
+    counts.iter().enumerate().for_each(|(row, count)| starts[row + 1] = starts[row] + count);
+    let total = starts[counts.len()];
+    let (mut next, mut columns, mut values) = (starts.clone(), vec![0; total], vec![T::default(); total]);
+    triplets.for_each(|(row, col, value)| {
+        let at = &mut next[row as usize];
+        (columns[*at], values[*at]) = (col, value);
+        *at += 1;
+    });
+    (Pattern { cols, starts, columns }, values)
+}
+
+fn picked<T: Copy>(items: &[T], indices: &[usize]) -> Vec<T> {
+    indices.iter().map(|&at| items[at]).collect()
+}
+
+fn without<T: Copy>(items: &[T], ascending: &[usize]) -> Vec<T> {
+    let mut rest = Vec::with_capacity(items.len() - ascending.len());
+    let mut start = 0;
+    for &end in ascending.iter().chain([&items.len()]) {
+        rest.extend_from_slice(&items[start..end]);
+        start = end + 1;
+    }
+    rest
+}
