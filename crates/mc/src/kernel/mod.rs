@@ -1,0 +1,71 @@
+//! The loops over observed entries, in which both default solvers spend their time.
+//!
+//! A factor is a matrix with one *column* for each row or column of the data, so that the numbers that one
+//! entry needs lie together.
+
+mod lanes;
+mod regression;
+mod sparse;
+mod table;
+
+use std::ops::Range;
+
+pub use lanes::Precision;
+use rankfold_linalg::{MatMut, Pattern, Real, threads_for};
+pub use regression::{Outputs, Regression};
+pub use sparse::Sparse;
+
+/// One number for each entry of a pattern.
+#[derive(Clone, Copy)]
+pub enum Values<'a> {
+    Ones,
+    Single(&'a [f32]),
+    Double(&'a [f64]),
+}
+
+impl Values<'_> {
+    /// Writes the values in `span` to the start of `out`.
+    #[inline(always)]
+    fn load<R: Real>(self, span: Range<usize>, out: &mut [R]) {
+        match self {
+            Self::Ones => out[..span.len()].fill(R::one()),
+            Self::Single(all) => out.iter_mut().zip(&all[span]).for_each(|(y, &x)| *y = R::narrow(x.into())),
+            Self::Double(all) => out.iter_mut().zip(&all[span]).for_each(|(y, &x)| *y = R::narrow(x)),
+        }
+    }
+}
+
+/// A run of rows for each thread, with about equal numbers of entries.
+fn shares(pattern: &Pattern, rank: usize) -> Vec<Range<usize>> {
+    /// A multiply-add on a gathered row takes as long as about this many in a dense product.
+    const GATHER_COST: usize = 4;
+    let (rows, starts) = (pattern.shape().0, pattern.starts());
+    let threads = threads_for(GATHER_COST * starts[rows] * (rank + 8));
+    let cut = |share: usize| match share == threads {
+        true => rows,
+        false => starts.partition_point(|&start| start < starts[rows] * share / threads),
+    };
+    (0..threads).map(|share| cut(share)..cut(share + 1)).collect()
+}
+
+/// The columns of `factor` that belong to each share.
+fn split<'a>(mut factor: MatMut<'a, f64>, shares: &[Range<usize>]) -> Vec<MatMut<'a, f64>> {
+    let mut parts = Vec::new();
+    for share in shares {
+        let (part, rest) = factor.split_at_col_mut(share.len());
+        parts.push(part);
+        factor = rest;
+    }
+    parts
+}
+
+/// One column of a share of a factor.
+#[inline(always)]
+fn column<'a>(part: &'a mut MatMut<f64>, index: usize) -> &'a mut [f64] {
+    part.as_mut().col_mut(index).try_as_col_major_mut().expect("a factor is column-major").as_slice_mut()
+}
+
+/// The most entries in one of `rows`.
+fn longest(pattern: &Pattern, rows: Range<usize>) -> usize {
+    rows.map(|row| pattern.span(row).len()).max().unwrap_or(0)
+}
