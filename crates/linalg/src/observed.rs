@@ -7,7 +7,7 @@ use faer::{Mat, MatRef};
 use rand::seq::index;
 
 use crate::random::Generator;
-use crate::{Error, Result, Scalar};
+use crate::{Error, Operand, Result, Scalar, map};
 
 /// The most rows, and the most columns. A mistyped shape is refused before it exhausts memory.
 pub const MAX_LINES: usize = 1 << 25;
@@ -202,6 +202,38 @@ impl<T: Scalar> Observed<T> {
             ),
         )
     }
+}
+
+/// The matrix with zeros where nothing is known.
+impl<T: Scalar> Operand<T> for Observed<T> {
+    fn shape(&self) -> (usize, usize) {
+        self.pattern.shape()
+    }
+
+    fn times(&self, block: MatRef<T>) -> Mat<T> {
+        sparse_product(self.shape().0, self.iter(), block)
+    }
+
+    fn adjoint_times(&self, block: MatRef<T>) -> Mat<T> {
+        sparse_product(
+            self.shape().1,
+            self.iter().map(|(row, col, value)| (col, row, value.conjugate())),
+            block,
+        )
+    }
+}
+
+/// Works on transposes, so that the numbers that one entry needs lie together.
+fn sparse_product<T: Scalar>(
+    rows: usize,
+    entries: impl Iterator<Item = (usize, usize, T)>,
+    block: MatRef<T>,
+) -> Mat<T> {
+    let (block, mut out): (Mat<T>, Mat<T>) = (map(block.transpose(), |x| x), Mat::zeros(block.ncols(), rows));
+    entries.for_each(|(row, col, value)| {
+        out.col_as_slice_mut(row).iter_mut().zip(block.col_as_slice(col)).for_each(|(y, &x)| *y += value * x);
+    });
+    map(out.transpose(), |x| x)
 }
 
 /// Sorts entries by row, given how many each row has. Within a row they keep their order.

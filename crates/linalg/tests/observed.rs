@@ -1,7 +1,7 @@
 //! Partly observed matrices.
 
-use rankfold_linalg::Observed;
 use rankfold_linalg::random::{gaussian, seeded};
+use rankfold_linalg::{Observed, Operand, c64};
 
 #[test]
 fn entries_in_any_order_are_sorted_and_zeros_are_kept() {
@@ -30,4 +30,18 @@ fn a_hold_out_puts_every_entry_in_exactly_one_part() {
     let (rest, held) = all.hold_out(9, &mut seeded(2));
     assert_eq!((rest.count(), held.count()), (26, 9));
     assert_eq!(rest.to_dense(0.0) + held.to_dense(0.0), all.to_dense(0.0));
+}
+
+#[test]
+fn products_match_dense_ones() {
+    let generator = &mut seeded(1);
+    let sparse =
+        Observed::from_dense(gaussian::<c64>(6, 4, generator).as_ref()).unwrap().hold_out(9, generator).0;
+    let (dense, right, left) =
+        (sparse.to_dense(c64::ZERO), gaussian(4, 3, generator), gaussian(6, 3, generator));
+    assert!((sparse.times(right.as_ref()) - dense.as_ref().times(right.as_ref())).norm_max() < 1e-12);
+    assert!(
+        (sparse.adjoint_times(left.as_ref()) - dense.as_ref().adjoint_times(left.as_ref())).norm_max()
+            < 1e-12
+    );
 }

@@ -1,0 +1,36 @@
+//! Text IDs.
+
+use std::collections::HashMap;
+
+use indexmap::IndexSet;
+use rankfold_linalg::{Error, Result};
+
+/// IDs in the order in which they were first seen.
+pub type Ids = IndexSet<String, foldhash::fast::RandomState>;
+
+/// The index of `id`, which is added if it is new.
+pub fn intern(ids: &mut Ids, id: &str) -> usize {
+    ids.get_index_of(id).unwrap_or_else(|| ids.insert_full(id.to_owned()).0)
+}
+
+/// Refuses an unknown ID that is a known one written differently as a number, as `007`, `7` and `7.0` are.
+/// A spreadsheet has then most likely rewritten one of the files.
+pub fn refuse_lookalikes<'a>(known: &Ids, kind: &str, unknown: impl Iterator<Item = &'a str>) -> Result<()> {
+    let mut numeric = unknown.filter_map(|id| Some((id, as_number(id)?))).peekable();
+    if numeric.peek().is_none() {
+        return Ok(());
+    }
+    let by_number: HashMap<u64, &String> = known.iter().filter_map(|id| Some((as_number(id)?, id))).collect();
+    match numeric.find_map(|(id, number)| Some((id, by_number.get(&number)?))) {
+        None => Ok(()),
+        Some((id, twin)) => Err(Error::input(format!(
+            "{kind} {id:?} is unknown, but is the same number as the known {kind} {twin:?}: write them alike, \
+             or give `text_ids` if they really differ"
+        ))),
+    }
+}
+
+/// The bits of an ID's value, if it is a number small enough to differ from its neighbours.
+fn as_number(id: &str) -> Option<u64> {
+    id.trim().parse::<f64>().ok().filter(|number| number.abs() < 2f64.powi(53)).map(f64::to_bits)
+}
