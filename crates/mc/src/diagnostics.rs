@@ -9,6 +9,8 @@ use crate::completion::entry;
 const MIN_ENERGY: f64 = 0.8;
 /// With fewer entries for each degree of freedom, a fit proves little.
 const MIN_OVERSAMPLING: f64 = 1.1;
+/// With fewer than this, an inexact fit may have stopped at the rank that it could afford.
+const SAFE_OVERSAMPLING: f64 = 3.0;
 /// A fit that explains this much looks exact, so the lines where it cannot be are worth naming.
 const NEARLY_EXACT: f64 = 0.99;
 
@@ -124,9 +126,16 @@ pub(crate) fn diagnose<T: Scalar>(
             "the leading singular values hold only {percent:.0}% of the energy: the rest is noise, or needs \
              more entries, or is not of low rank. Expect rough estimates{cause}"
         ));
-    } else if explained.is_some_and(|explained| explained > NEARLY_EXACT) {
-        // With offsets a line has one more unknown, and an outlier's weight is never quite zero.
-        let needed = rank as f64 + if has_offsets { 1.5 } else { 0.0 };
+    } else if load.is_some()
+        && explained < Some(1.0 - 1e-12)
+        && oversampling.is_some_and(|times| times < SAFE_OVERSAMPLING)
+    {
+        warnings.push(format!("few entries for the rank: {:.1} for each degree of freedom at rank {rank}. Weaker components may have \
+ been taken for noise: observe more entries, and judge the estimates by the held-back error", oversampling.unwrap_or(0.0)));
+    }
+    if explained.is_some_and(|explained| explained > NEARLY_EXACT) {
+        // With offsets a line has one more unknown, and to tell an outlier takes one more entry again.
+        let needed = (rank + usize::from(has_offsets)) as f64 + if usable.is_some() { 0.5 } else { 0.0 };
         let usable = usable.unwrap_or_else(|| counts.concat().iter().map(|&count| count as f64).collect());
         let thin = usable
             .iter()

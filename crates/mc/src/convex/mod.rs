@@ -26,6 +26,9 @@ const FINAL_SWEEPS: usize = 5;
 /// Sweeps between surveys while more components are waiting, and polishing would be wasted.
 const CROWDED_SWEEPS: usize = 2;
 
+/// A gap is worth proving once the objective has only this share of the tolerance left to gain.
+const OBJECTIVE_SHARE: f64 = 1e-3;
+
 /// The solver's state. The data must be of about unit size, and not all zero.
 pub struct Nuclear {
     sides: [Observed<f64>; 2],
@@ -75,7 +78,7 @@ impl Nuclear {
             gains: Vec::new(),
             sweeps_left: 0,
             movement: 1.0,
-            calibration: 1.0,
+            calibration: 0.3,
             survey: None,
         }
     }
@@ -84,6 +87,7 @@ impl Nuclear {
     pub fn retarget(&mut self, goal: Goal) {
         (self.goal, self.survey, self.sweeps_left, self.movement) = (goal, None, 0, 1.0);
         self.gains.clear();
+        self.penalty = self.lambda().max(self.penalty / 2.0);
     }
 
     pub fn rank(&self) -> usize {
@@ -128,6 +132,7 @@ impl Nuclear {
             ridge: &vec![self.penalty; other.nrows()],
             fixed: None,
             steps,
+            persistent: self.penalty < 1e-2 * self.top.unwrap_or(0.0),
             relaxation: self.relaxation,
             precision,
         };
@@ -187,9 +192,13 @@ impl Iteration for Nuclear {
             self.sweeps_left = 0;
         }
         // A gain is about the squared gradient over the share observed, and the gap is that gradient over λ.
-        self.movement = relative((self.sides[0].share() * gain / rank.max(1) as f64).sqrt(), self.penalty);
-        let check =
-            if is_final && self.calibration * self.movement <= self.tol { Check::Gap } else { Check::Skip };
+        // What remains is that times the rate of convergence.
+        let rate = if let [.., last, _] = self.gains[..] { relative(gain, last).min(1.0) } else { 1.0 };
+        self.movement =
+            relative((self.sides[0].share() * gain * rate / rank.max(1) as f64).sqrt(), self.penalty);
+        let is_near = self.calibration * self.movement <= self.tol
+            && gain * rate <= OBJECTIVE_SHARE * self.tol * misfit;
+        let check = if is_final && is_near { Check::Gap } else { Check::Skip };
         let residual = self.movement * self.penalty / self.lambda();
         let measures = vec![
             ("rank", rank as f64),

@@ -9,6 +9,11 @@ use super::lanes::{Kernel, Lanes, Precision, numbers};
 use super::table::Table;
 use super::{Values, column, longest, shares, split};
 
+/// A row is thin with fewer entries than this for each component.
+const THIN: usize = 2;
+/// The share of its squared gradient that persistent steps leave a thin row with.
+const THIN_TOLERANCE: f64 = 1e-4;
+
 /// For each row, the problem of minimising over its own factor `u`
 ///
 /// ```text
@@ -28,6 +33,8 @@ pub struct Regression<'a> {
     pub fixed: Option<usize>,
     /// Steps of diagonally preconditioned conjugate gradients. With none, only the outputs are computed.
     pub steps: usize,
+    /// Whether rows with few entries for the rank take more steps. Under a small ridge they are ill-conditioned.
+    pub persistent: bool,
     /// How far to go: one is to the steps' end, and up to two over-relaxes.
     pub relaxation: f64,
     pub precision: Precision,
@@ -134,7 +141,10 @@ impl<L: Lanes> Rows<'_, L> {
                 size = lanes.dot(direction, descent);
             }
             moved.fill(zero);
-            for remaining in (0..problem.steps).rev() {
+            let is_thin = problem.persistent && partners.len() < THIN * rank;
+            let (steps, enough) =
+                (if is_thin { problem.steps * rank } else { problem.steps }, THIN_TOLERANCE * size.widen());
+            for taken in 1..=steps {
                 image.fill(zero);
                 means.project(partners, direction, numbers::<L>(image));
                 lanes.multiply(weighted, weights, image);
@@ -147,11 +157,14 @@ impl<L: Lanes> Rows<'_, L> {
                 decrease += (step * size).widen() / 2.0;
                 lanes.add_scaled(moved, relaxation * step, direction);
                 lanes.add_scaled(misfit, -relaxation * step, image);
-                if remaining > 0 {
+                if taken < steps {
                     means.combine(partners, numbers::<L>(weighted), curved);
                     lanes.add_scaled(descent, -step, curved);
                     lanes.multiply(scaled, inverse, descent);
                     let previous = std::mem::replace(&mut size, lanes.dot(scaled, descent));
+                    if is_thin && size.widen() < enough {
+                        break;
+                    }
                     let kept = lanes.splat(size / previous);
                     for (direction, &scaled) in direction.iter_mut().zip(&*scaled) {
                         *direction = lanes.fma(kept, *direction, scaled);
@@ -199,6 +212,7 @@ mod tests {
                     ridge: &vec![0.3; rank],
                     fixed: Some(0),
                     steps: 50,
+                    persistent: false,
                     relaxation: 1.0,
                     precision,
                 };

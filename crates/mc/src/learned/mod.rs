@@ -3,20 +3,22 @@
 //! Heavy tails start a second, robust fit. A few held-back entries choose between the two and measure the
 //! error, and then rejoin the data.
 
+mod contest;
 mod posterior;
 mod robust;
 mod search;
 mod units;
 
+use contest::Contest;
 use posterior::{Beliefs, EXACT_NOISE, Posterior};
 use rankfold_admm_core::{Certificate, Driver, Limits, Observer, Stall};
-use rankfold_linalg::random::{Generator, seeded};
+use rankfold_linalg::random::seeded;
 use rankfold_linalg::statistics::median;
 use rankfold_linalg::{LowRank, Mat, Observed, Result, Scalar};
-use search::{Finish, Search, Settling};
+use search::{Finish, Settling};
 use units::Units;
 
-use crate::alternation::{energy, is_wide, tall_sides};
+use crate::alternation::{is_wide, tall_sides};
 use crate::diagnostics::Evidence;
 use crate::real_form::{decomposed, from_real, to_real};
 use crate::{Completion, Learned, Offsets, Options};
@@ -27,10 +29,6 @@ const HOLD_OUT_SHARE: f64 = 0.05;
 const HOLD_OUT_LIMIT: usize = 2000;
 /// Bounds time and memory on data that is not of low rank.
 const MAX_RANK: usize = 128;
-/// Gaussian residuals have 3 and ratings about 4. Neither needs a robust fit.
-const HEAVY_KURTOSIS: f64 = 5.0;
-/// Ties go to the robust fit, since the held-back entries may miss what a rare outlier damages.
-const ROBUST_TIE: f64 = 1.02;
 
 pub fn solve<T: Scalar>(
     data: &Observed<T>,
@@ -42,21 +40,20 @@ pub fn solve<T: Scalar>(
     let [kept, held_back] =
         <[_; 2]>::from(data.hold_out(held_count, generator)).map(|part| to_real(&part, 1.0));
     let copies = if T::IS_REAL { 1 } else { 2 };
-    let settings = Settings {
-        with_offsets: options.offsets.unwrap_or(T::IS_REAL),
-        max_rank: options.rank.unwrap_or(MAX_RANK).min(data.shape().0.min(data.shape().1)) * copies,
-    };
+    let with_offsets = options.offsets.unwrap_or(T::IS_REAL);
+    let max_rank = options.rank.unwrap_or(MAX_RANK).min(data.shape().0.min(data.shape().1)) * copies;
     let limits =
         options.limits(Limits { stall: Stall::NoProgressFor(usize::MAX), ..Limits::new(1e-2, 4000) })?;
     let mut driver = Driver::new(limits, observer);
 
     let transposed = is_wide(&kept);
     let mut sides = tall_sides(kept);
-    let units = Units::choose(&sides, settings.with_offsets);
+    let units = Units::choose(&sides, with_offsets);
     let mut held_back = if transposed { held_back.transposed() } else { held_back };
     held_back.update(|row, col, value| units.standardize(row, col, value));
     standardize(&mut sides, &units);
-    let beliefs = best_fit(&sides, &held_back, &units, settings, &mut driver, generator)?;
+    let beliefs = Contest { sides: &sides, held_back: &held_back, with_offsets, max_rank, generator }
+        .winner(units.mostly_tied, &mut driver)?;
     let (learned, explained) = measure(&beliefs, &held_back, &units, copies);
     let load = beliefs.load;
 
@@ -82,6 +79,8 @@ pub fn solve<T: Scalar>(
     low_rank.truncate((beliefs.rank() + usize::from(units.are_mixed && offsets.is_some())).div_ceil(copies));
     let learned = Learned { noise: beliefs.noise.sqrt() * typical_scale, ..learned };
     let usable = beliefs.weights.filter(|_| T::IS_REAL).map(|weights| weights.support.concat());
+    // A fit that was exact only until the held-back entries rejoined is not exact.
+    let explained = explained.map(|explained| explained.min(1.0 - beliefs.noise.min(1e-3)));
     let evidence = Evidence::HeldBack { explained, load, usable };
     Ok(Completion {
         learned: Some(learned),
@@ -89,53 +88,9 @@ pub fn solve<T: Scalar>(
     })
 }
 
-#[derive(Clone, Copy)]
-struct Settings {
-    with_offsets: bool,
-    max_rank: usize,
-}
-
 fn standardize([by_row, by_col]: &mut [Observed<f64>; 2], units: &Units) {
     by_row.update(|row, col, value| units.standardize(row, col, value));
     by_col.update(|col, row, value| units.standardize(row, col, value));
-}
-
-/// The plain fit, or a robust one if the residuals call for it and held-back entries prefer it.
-fn best_fit(
-    sides: &[Observed<f64>; 2],
-    held_back: &Observed<f64>,
-    units: &Units,
-    settings: Settings,
-    driver: &mut Driver,
-    generator: &mut Generator,
-) -> Result<Beliefs> {
-    let mut fit = |robust: bool, driver: &mut Driver| {
-        let posterior = Posterior::new(sides, Beliefs::new(&sides[0], settings.with_offsets, robust));
-        let tol = driver.limits().tol;
-        let mut search = Search::new(posterior, held_back, generator, settings.max_rank, tol);
-        driver.run(&mut search, tol)?;
-        let Posterior { beliefs, residual, .. } = search.posterior;
-        // An exact fit has swallowed any outliers, which then show only in the data.
-        let sample = if beliefs.noise < EXACT_NOISE { sides[0].values() } else { &residual };
-        let fourth: f64 = sample.iter().map(|x| x.powi(4)).sum();
-        Result::<_>::Ok((beliefs, fourth * sample.len() as f64 / energy(sample).powi(2)))
-    };
-    let (plain, kurtosis) = fit(false, driver)?;
-    // Where most values are equal, a robust fit would call all the others outliers.
-    let is_worth_trying = kurtosis > HEAVY_KURTOSIS && !units.mostly_tied && held_back.count() > 0;
-    if !is_worth_trying || driver.exhausted().is_some() {
-        return Ok(plain);
-    }
-    let robust = fit(true, driver)?.0;
-    let [(plain_square, plain_median), (robust_square, robust_median)] = [&plain, &robust].map(|beliefs| {
-        let error = |(row, col, value): (_, _, f64)| (value - beliefs.estimate(row, col)).abs();
-        let mut errors: Vec<f64> = held_back.iter().map(error).collect();
-        (energy(&errors) / errors.len() as f64, median(&mut errors).unwrap_or(0.0))
-    });
-    // On natural heavy tails, as in images, the robust fit has the better median but the worse mean square.
-    let is_better =
-        robust_square < ROBUST_TIE * plain_square.max(EXACT_NOISE) || robust_median < plain_median / 2.0;
-    Ok(if is_better { robust } else { plain })
 }
 
 /// The errors on held-back entries, and the share of their variance that the fit explains, outliers aside.

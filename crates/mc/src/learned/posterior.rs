@@ -23,6 +23,8 @@ pub const EXACT_NOISE: f64 = 1e-20;
 const NOISE_DECAY: f64 = 0.5;
 /// A component whose means carry less of its prior variance is already dying.
 const MIN_RELEVANCE: f64 = 1e-3;
+/// How many times the least stable strength a component needs to be more than barely stable.
+const FIRM: f64 = 1.6;
 /// With a depth of 2, weak components stay hidden in the noise and the rank comes out too low.
 const KRYLOV_DEPTH: usize = 5;
 /// How far a direction must exceed those of the residual with random signs.
@@ -35,16 +37,18 @@ const TRIAL_BOOST: f64 = 2.0;
 pub struct Beliefs {
     /// With offsets, components 0 and 1 are (row offset, 1) and (1, column offset).
     pub means: [Mat<f64>; 2],
-    variances: [Mat<f64>; 2],
-    priors: [Vec<f64>; 2],
+    pub variances: [Mat<f64>; 2],
+    pub priors: [Vec<f64>; 2],
     /// How many components are offsets: two or none.
     pub offsets: usize,
     pub mean: f64,
     pub noise: f64,
+    /// The share of the estimated noise that is believed. Under one, weak components get their chance.
+    pub optimism: f64,
     /// Effective parameters for each entry.
     pub load: f64,
     /// The noise below which single precision would show.
-    single_floor: f64,
+    pub single_floor: f64,
     pub weights: Option<Weights>,
 }
 
@@ -63,6 +67,7 @@ impl Beliefs {
             offsets,
             mean,
             noise,
+            optimism: 1.0,
             load: 0.0,
             single_floor: if variance < 1e12 { 1e-9 * noise.max(1.0) } else { f64::INFINITY },
             weights: robust.then(|| Weights::new(lines)),
@@ -83,6 +88,19 @@ impl Beliefs {
     fn shift(&mut self, side: usize, amount: f64) {
         if self.offsets > 0 {
             self.means[side].row_mut(side).iter_mut().for_each(|offset| *offset += amount);
+        }
+    }
+
+    fn retain(&mut self, keep: impl Fn(usize) -> bool) {
+        let kept: Vec<_> = (0..self.means[0].nrows()).filter(|&k| keep(k)).map(|k| (k, 1.0)).collect();
+        if kept.len() < self.means[0].nrows() {
+            self.means
+                .iter_mut()
+                .chain(&mut self.variances)
+                .for_each(|factor| *factor = selected(factor.as_ref(), &kept));
+            self.priors
+                .iter_mut()
+                .for_each(|priors| *priors = kept.iter().map(|&(k, _)| priors[k]).collect());
         }
     }
 
@@ -128,6 +146,7 @@ impl<'a> Posterior<'a> {
             ridge: &ridge,
             fixed,
             steps,
+            persistent: noise < 0.05,
             relaxation,
             precision,
         };
@@ -161,8 +180,10 @@ impl<'a> Posterior<'a> {
         };
         let (count, beliefs) = (self.residual.len() as f64, &mut self.beliefs);
         beliefs.load = parameters / count;
-        let estimate = misfit / count / (1.0 - beliefs.load).max(0.05);
-        beliefs.noise = estimate.max(NOISE_DECAY * beliefs.noise).max(1e-6 * EXACT_NOISE);
+        let estimate = beliefs.optimism * misfit / count / (1.0 - beliefs.load).max(0.05);
+        // A fit that is far ahead of its noise has no spurious components to lock in.
+        let decay = NOISE_DECAY.min(5.0 * (estimate / beliefs.noise).sqrt());
+        beliefs.noise = estimate.max(decay * beliefs.noise).max(1e-6 * EXACT_NOISE);
         if beliefs.offsets > 0 {
             self.recentre();
         }
@@ -194,26 +215,39 @@ impl<'a> Posterior<'a> {
             means[side] = product(whole.as_ref(), means[side].as_ref());
             variances[side] = product(map(whole.as_ref(), |x| x * x).as_ref(), variances[side].as_ref());
 
-            let (mut squares, mut spreads) = (vec![0.0; relevance.len()], vec![0.0; relevance.len()]);
-            let (pattern, mut seen) = (self.sides[side].pattern(), 0.0);
-            for line in (0..pattern.shape().0).filter(|&line| !pattern.span(line).is_empty()) {
-                squares.iter_mut().zip(means[side].col_as_slice(line)).for_each(|(sum, x)| *sum += x * x);
-                spreads.iter_mut().zip(variances[side].col_as_slice(line)).for_each(|(sum, x)| *sum += x);
-                seen += 1.0;
-            }
+            let used = self.sides[side].pattern().row_counts().into_iter().map(|count| f64::from(count > 0));
+            let seen: f64 = used.clone().sum();
+            let (squares, spreads) = moments(&means[side], &variances[side], used);
             priors[side] =
                 squares.iter().zip(&spreads).map(|(a, b)| ((a + b) / seen).max(1e-12 * *noise)).collect();
             (0..relevance.len()).for_each(|k| relevance[k] *= squares[k] / seen / priors[side][k]);
         }
-        let kept: Vec<_> = (0..relevance.len())
-            .filter(|&k| k < offsets || relevance[k] > MIN_RELEVANCE)
-            .map(|k| (k, 1.0))
-            .collect();
-        if kept.len() < relevance.len() {
-            means.iter_mut().chain(variances).for_each(|factor| *factor = selected(factor.as_ref(), &kept));
-            priors.iter_mut().for_each(|priors| *priors = kept.iter().map(|&(k, _)| priors[k]).collect());
-        }
+        self.beliefs.retain(|k| k < offsets || relevance[k] > MIN_RELEVANCE);
         Ok(())
+    }
+
+    /// Prunes barely stable components that lie far below all the others. They are the noise's own strongest
+    /// directions, which hardly change an estimate but would misstate the rank.
+    ///
+    /// In a fully observed `m×n` matrix, a component is stable only if the shares of its two sides' second moments
+    /// that the means carry multiply to `√(mn)/(√m + √n)²` or more. Here each line counts by its entries.
+    pub fn prune_stragglers(&mut self) {
+        let Beliefs { means, variances, offsets, .. } = &self.beliefs;
+        let mut strength = vec![1.0; means[0].nrows()];
+        for side in 0..2 {
+            let counts = self.sides[side].pattern().row_counts().into_iter().map(|count| count as f64);
+            let (squares, spreads) = moments(&means[side], &variances[side], counts);
+            (0..strength.len()).for_each(|k| strength[k] *= squares[k] / (squares[k] + spreads[k]));
+        }
+        let [m, n] = means.each_ref().map(|means| (means.ncols() as f64).sqrt());
+        let firm =
+            (*offsets..strength.len()).take_while(|&k| strength[k] > FIRM * m * n / (m + n).powi(2)).last();
+        let size = |k: usize| means[0].row(k).squared_norm_l2();
+        if let Some(last) =
+            firm.filter(|&last| last + 1 < strength.len() && size(last + 1) < 0.25 * size(last))
+        {
+            self.beliefs.retain(|k| k <= last);
+        }
     }
 
     /// Adds the residual's clear directions, up to `block`, and counts them. If it has none, it adds a whole
@@ -271,6 +305,20 @@ impl<'a> Posterior<'a> {
         self.update_priors()?;
         Ok(clear)
     }
+}
+
+/// Each component's squared means and its variances, summed over lines with these weights.
+fn moments(
+    means: &Mat<f64>,
+    variances: &Mat<f64>,
+    weights: impl Iterator<Item = f64>,
+) -> (Vec<f64>, Vec<f64>) {
+    let (mut squares, mut spreads) = (vec![0.0; means.nrows()], vec![0.0; means.nrows()]);
+    for (line, weight) in weights.enumerate() {
+        squares.iter_mut().zip(means.col_as_slice(line)).for_each(|(sum, x)| *sum += weight * x * x);
+        spreads.iter_mut().zip(variances.col_as_slice(line)).for_each(|(sum, x)| *sum += weight * x);
+    }
+    (squares, spreads)
 }
 
 fn own_first(pair: &mut [Mat<f64>; 2], side: usize) -> [&mut Mat<f64>; 2] {

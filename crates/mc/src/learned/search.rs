@@ -15,6 +15,8 @@ const TRIAL_SWEEPS: usize = 3;
 const PATIENCE: usize = 40;
 /// A round of growth that lowers the noise by a smaller share is the last.
 const MIN_GAIN: f64 = 0.01;
+/// A backstop, which leaves the last stage room to say whether the fit has settled.
+const MAX_SWEEPS: usize = 1500;
 /// Positions whose estimates show whether the fit still moves.
 const PROBES: usize = 2000;
 
@@ -106,6 +108,8 @@ pub struct Search<'a> {
     generator: &'a mut Generator,
     max_rank: usize,
     tol: f64,
+    /// How many more sweeps the search may take.
+    pub budget: usize,
     phase: Phase,
     block: usize,
     /// The held-back error of the offsets alone.
@@ -123,7 +127,18 @@ impl<'a> Search<'a> {
     ) -> Self {
         let (phase, first_error, last_noise) =
             (Phase::Sweeping(OFFSET_SWEEPS, After::Offsets), 0.0, f64::INFINITY);
-        Self { posterior, held_back, generator, max_rank, tol, phase, block: BLOCK, first_error, last_noise }
+        Self {
+            posterior,
+            held_back,
+            generator,
+            max_rank,
+            tol,
+            budget: MAX_SWEEPS,
+            phase,
+            block: BLOCK,
+            first_error,
+            last_noise,
+        }
     }
 
     fn held_back_error(&self) -> f64 {
@@ -142,6 +157,9 @@ impl<'a> Search<'a> {
             return Ok(self.settling());
         }
         let clear = self.posterior.grow(room, self.generator)?;
+        if clear == 0 {
+            self.last_noise = self.last_noise.min(self.posterior.beliefs.noise);
+        }
         self.block = if clear == self.block { (2 * clear).min(MAX_BLOCK) } else { BLOCK };
         Ok(Phase::Sweeping(TRIAL_SWEEPS, After::Growth { old_rank, clear }))
     }
@@ -182,6 +200,8 @@ impl Iteration for Search<'_> {
                 After::Growth { .. } => self.settling(),
             };
         }
+        self.budget -= 1;
+        finished |= self.budget == 0;
         // Until the search ends, no change is small enough to stop it.
         Ok(step_of(&self.posterior, if finished { 0.0 } else { f64::INFINITY }, change))
     }

@@ -48,6 +48,7 @@ impl Iteration for Svt {
             ridge: &vec![1.0; rank],
             fixed: None,
             steps: 0,
+            persistent: false,
             relaxation: 1.0,
             precision,
         };

@@ -1,0 +1,97 @@
+//! The fits that are tried, and the choice between them.
+
+use rankfold_admm_core::Driver;
+use rankfold_linalg::random::Generator;
+use rankfold_linalg::statistics::median;
+use rankfold_linalg::{Observed, Result};
+
+use super::posterior::{Beliefs, EXACT_NOISE, Posterior};
+use super::search::Search;
+use crate::alternation::energy;
+
+/// Gaussian residuals have 3 and ratings about 4. Neither needs a robust fit.
+const HEAVY_KURTOSIS: f64 = 5.0;
+/// Ties go to the robust fit, since the held-back entries may miss what a rare outlier damages.
+const ROBUST_TIE: f64 = 1.02;
+/// With few entries, real components can be too weak to enter one at a time, and are all taken for noise.
+/// Up to this many, a second fit understates the noise by `OPTIMISM`.
+const FEW_ENTRIES: usize = 10_000;
+const OPTIMISM: f64 = 0.25;
+
+/// On noisy data that fit would creep on towards interpolating the noise.
+const BOLD_SWEEPS: usize = 400;
+
+pub struct Contest<'a> {
+    pub sides: &'a [Observed<f64>; 2],
+    pub held_back: &'a Observed<f64>,
+    pub with_offsets: bool,
+    pub max_rank: usize,
+    pub generator: &'a mut Generator,
+}
+
+struct Fit {
+    beliefs: Beliefs,
+    kurtosis: f64,
+    /// Of the held-back errors.
+    mean_square: f64,
+    median: f64,
+    /// Whether the entries are fitted exactly, with too few parameters to fit just any entries.
+    is_exact: bool,
+}
+
+impl Contest<'_> {
+    /// The plain fit, unless the data calls for another and that proves better.
+    pub fn winner(mut self, mostly_tied: bool, driver: &mut Driver) -> Result<Beliefs> {
+        let mut best = self.fit(false, 1.0, driver)?;
+        if !best.is_exact && self.sides[0].count() <= FEW_ENTRIES && driver.exhausted().is_none() {
+            let bold = self.fit(false, OPTIMISM, driver)?;
+            if bold.is_exact && bold.median <= best.median {
+                best = bold;
+            }
+        }
+        // Where most values are equal, a robust fit would call all the others outliers.
+        let may_have_outliers = best.kurtosis > HEAVY_KURTOSIS && !mostly_tied && self.held_back.count() > 0;
+        if may_have_outliers && driver.exhausted().is_none() {
+            let robust = self.fit(true, 1.0, driver)?;
+            // On natural heavy tails a robust fit has the better median, but the worse mean square.
+            let predicts = robust.mean_square < ROBUST_TIE * best.mean_square.max(EXACT_NOISE)
+                || robust.median < best.median / 2.0;
+            // An exact fit pays for each outlier with a component.
+            if predicts && (!best.is_exact || robust.beliefs.rank() < best.beliefs.rank()) {
+                best = robust;
+            }
+        }
+        Ok(Beliefs { optimism: 1.0, ..best.beliefs })
+    }
+
+    fn fit(&mut self, robust: bool, optimism: f64, driver: &mut Driver) -> Result<Fit> {
+        let (entries, tol) = (&self.sides[0], driver.limits().tol);
+        let start = Beliefs { optimism, ..Beliefs::new(entries, self.with_offsets, robust) };
+        let mut search = Search::new(
+            Posterior::new(self.sides, start),
+            self.held_back,
+            self.generator,
+            self.max_rank,
+            tol,
+        );
+        if optimism < 1.0 {
+            search.budget = BOLD_SWEEPS;
+        }
+        driver.run(&mut search, tol)?;
+        search.posterior.prune_stragglers();
+        let Posterior { beliefs, residual, .. } = search.posterior;
+
+        // An exact fit has swallowed any outliers, which then show only in the data.
+        let sample = if beliefs.noise < EXACT_NOISE { entries.values() } else { &residual };
+        let kurtosis =
+            sample.iter().map(|x| x.powi(4)).sum::<f64>() * sample.len() as f64 / energy(sample).powi(2);
+        let error = |(row, col, value): (_, _, f64)| (value - beliefs.estimate(row, col)).abs();
+        let mut errors: Vec<f64> = self.held_back.iter().map(error).collect();
+        let (mean_square, median) =
+            (energy(&errors) / errors.len() as f64, median(&mut errors).unwrap_or(0.0));
+        let freedom = beliefs.rank() * (entries.shape().0 + entries.shape().1 - beliefs.rank());
+        let is_exact =
+            beliefs.noise < EXACT_NOISE && freedom < entries.count() && median * median < 1e6 * EXACT_NOISE;
+        Ok(Fit { beliefs, kurtosis, mean_square, median, is_exact })
+    }
+}

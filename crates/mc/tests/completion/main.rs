@@ -1,0 +1,31 @@
+//! Each solver against the truth, or against optimality conditions recomputed from the data.
+
+mod convex;
+mod inputs;
+mod learned;
+mod textbook;
+
+use rankfold_eval::relative_error;
+use rankfold_linalg::Scalar;
+use rankfold_mc::{Completion, Options};
+use rankfold_synth::completion::{Sample, Sampled};
+
+fn small() -> Sampled {
+    Sampled { rows: 70, cols: 90, rank: 3, observed: 0.5, ..Sampled::default() }
+}
+
+fn with_lambda(lambda: f64) -> Options {
+    Options { lambda: Some(lambda), ..Options::default() }
+}
+
+fn exact() -> Options {
+    Options { exact: true, ..Options::default() }
+}
+
+fn error<T: Scalar>(completion: &Completion<T>, sample: &Sample<T>) -> f64 {
+    relative_error(completion.estimate().as_ref(), sample.truth().as_ref())
+}
+
+fn warns<T>(completion: &Completion<T>, words: &str) -> bool {
+    completion.report.warnings.iter().any(|warning| warning.contains(words))
+}
