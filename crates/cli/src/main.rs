@@ -7,7 +7,8 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use rankfold_experiment::Error;
 
 use crate::commands::Command;
@@ -44,8 +45,21 @@ enum Exit {
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Flags reach the solvers as JSON, where a number that is not finite would pass for a flag that was not given.
+fn parse_arguments() -> Result<Arguments, clap::Error> {
+    let matches = Arguments::command().try_get_matches()?;
+    if let Some((_, flags)) = matches.subcommand() {
+        let numbers = |name: &str| flags.try_get_many::<f64>(name).ok().flatten().into_iter().flatten();
+        if let Some(name) = flags.ids().find(|name| numbers(name.as_str()).any(|number| !number.is_finite())) {
+            let message = format!("--{} must be a finite number\n", name.as_str().replace('_', "-"));
+            return Err(clap::Error::raw(ErrorKind::ValueValidation, message));
+        }
+    }
+    Arguments::from_arg_matches(&matches)
+}
+
 fn main() -> ExitCode {
-    let Arguments { command, threads } = Arguments::parse();
+    let Arguments { command, threads } = parse_arguments().unwrap_or_else(|error| error.exit());
     // The main thread is one of the pool's, so that one thread means one core.
     let pool =
         rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).use_current_thread();

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use flate2::read::ZlibDecoder;
 
-use super::Variable;
+use super::{Variable, damaged};
 use crate::matrix::choose_variable;
-use crate::{Error, ReadOptions, Result, require_memory};
+use crate::{ReadOptions, Result, require_memory};
 
 pub(super) const INT8: u32 = 1;
 pub(super) const INT32: u32 = 5;
@@ -39,10 +39,6 @@ struct Heading {
     flags: u32,
     shape: Vec<usize>,
     name: String,
-}
-
-fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::new(path, format!("it is cut short or damaged: {cause}"))
 }
 
 impl Elements<'_> {

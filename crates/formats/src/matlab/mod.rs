@@ -1,5 +1,6 @@
-//! MATLAB's MAT files: versions 5 to 7 in, and version 5 out.
+//! MATLAB's MAT files: versions 5 to 7.3 in, and version 5 out.
 
+mod hdf5;
 mod level5;
 
 use std::io::{self, Write};
@@ -29,9 +30,14 @@ pub(crate) fn read(path: &Path, options: &ReadOptions) -> Result<Stored> {
     let variable = match bytes.get(HEADER_BYTES - 4..HEADER_BYTES) {
         Some(b"\x00\x01IM") => level5::read(path, &bytes[HEADER_BYTES..], false, options)?,
         Some(b"\x01\x00MI") => level5::read(path, &bytes[HEADER_BYTES..], true, options)?,
+        Some(b"\x00\x02IM") => hdf5::read(path, bytes, options)?,
         _ => return Err(Error::new(path, "this is not a MAT file of version 5 or later: save it with -v7")),
     };
     variable.into_stored(path)
+}
+
+fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::new(path, format!("it is cut short or damaged: {cause}"))
 }
 
 impl Variable {
@@ -42,10 +48,9 @@ impl Variable {
                 format!("the array's shape is {:?}, but a matrix has two sides", self.shape),
             ));
         };
-        let damaged =
-            || Error::new(path, format!("it is damaged: its entries do not fit its shape, {rows}×{cols}"));
+        let misfit = || damaged(path, format!("its entries do not fit its shape, {rows}×{cols}"));
         if self.imaginary.as_ref().is_some_and(|imaginary| imaginary.len() != self.real.len()) {
-            return Err(damaged());
+            return Err(misfit());
         }
         if let Some((entry_rows, starts)) = self.sparse.take() {
             let count = starts.last().map_or(0, |&end| end as usize);
@@ -56,7 +61,7 @@ impl Variable {
                 && count <= entry_rows.len().min(self.real.len())
                 && entry_rows[..count].iter().all(|row| (0.0..rows as f64).contains(row));
             if !is_sound {
-                return Err(damaged());
+                return Err(misfit());
             }
             self.imaginary.iter_mut().chain([&mut self.real]).for_each(|part| part.truncate(count));
             let column =
@@ -70,7 +75,7 @@ impl Variable {
             }));
         }
         if rows.checked_mul(cols) != Some(self.real.len()) {
-            return Err(damaged());
+            return Err(misfit());
         }
         require_matrix(path, (rows, cols), if self.imaginary.is_some() { 16 } else { 8 })?;
         Ok(Stored::Dense(match (self.is_single, self.imaginary.is_some()) {

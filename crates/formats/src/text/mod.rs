@@ -15,6 +15,8 @@ pub use source::{Source, read_text};
 use crate::table::Grid;
 use crate::{Error, ReadOptions, Result};
 
+const MAX_TITLE_ROWS: usize = 4;
+
 pub(crate) fn read_grid(path: &Path, options: &ReadOptions) -> Result<Grid> {
     let source = Source::open(path, options)?;
     let mut grid = split_into_cells(path, &source, options, source.dialect.decimal)?;
@@ -34,7 +36,9 @@ fn split_into_cells(path: &Path, source: &Source, options: &ReadOptions, decimal
     source.for_each_row(|line, row| {
         let (width, rows) = (grid.columns.len(), grid.lines.len());
         let is_text = |column: &Column, row: usize| column.cell(row) == Cell::Text;
-        if width == 1 && row.len() > 1 && (0..rows).all(|row| is_text(&grid.columns[0], row)) {
+        // A title may hold the delimiter, but then only a wider row of names shows it to be one.
+        let ends_a_title = row.len() > width && (width == 1 || row.iter().all(|text| !matches!(reader.read(text), Cell::Number(_))));
+        if rows > 0 && ends_a_title && (0..rows).all(|row| is_text(&grid.columns[0], row)) && (width == 1 || rows <= MAX_TITLE_ROWS) {
             grid.notes.push(format!("rows above the table were left out: {rows}"));
             (grid.columns, grid.lines) = (Vec::new(), Vec::new());
         } else if rows == 1 && row.len() == width + 1 && grid.columns.iter().all(|column| is_text(column, 0))

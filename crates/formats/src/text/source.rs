@@ -35,7 +35,10 @@ impl<'a> Source<'a> {
             "",
         )?;
         let (mut text, is_plain) = decode(path, std::fs::read(path).in_file(path)?, options)?;
-        let delimiter = match &options.delimiter {
+        // Excel's way to state the delimiter. Its line is left blank, so that the others keep their numbers.
+        let stated = text.lines().next().and_then(|line| line.strip_prefix("sep=")).map(str::to_owned);
+        text.drain(..stated.as_ref().map_or(0, |stated| "sep=".len() + stated.len()));
+        let delimiter = match options.delimiter.as_ref().or(stated.as_ref()) {
             Some(name) => Delimiter::named(name).ok_or_else(|| {
                 Error::new(path, "`delimiter` must be one ASCII character, tab, space or ::")
             })?,
