@@ -1,16 +1,244 @@
-//! Matrix Market.
+//! Matrix Market, in coordinate and array form.
 
 use std::io::{self, Write};
 use std::path::Path;
 
-use rankfold_linalg::AnyMatrix;
+use rankfold_linalg::{AnyMatrix, Real, Scalar, with_matrix};
 
-use crate::{Error, Result, Stored};
+use crate::limits::require_matrix;
+use crate::text::{format_number, read_text};
+use crate::{Error, MAX_DIMENSION, Result, Stored, Triplets, require_memory};
 
-pub(crate) fn read(path: &Path) -> Result<Stored> {
-    Err(Error::new(path, "Matrix Market files are not supported"))
+const BANNER: &str = "%%MatrixMarket matrix coordinate real general";
+
+/// What the first line says.
+#[derive(Clone, Copy)]
+struct Banner {
+    has_indices: bool,
+    /// Numbers in a value: none for a pattern, and two for a complex one.
+    parts: usize,
+    /// What the real and imaginary parts are multiplied by across the diagonal, if only a triangle is stored.
+    mirror: Option<[f64; 2]>,
 }
 
-pub(crate) fn write(_: impl Write, _: &AnyMatrix) -> io::Result<()> {
-    Err(io::Error::other("Matrix Market files are not supported"))
+impl Banner {
+    fn parse(line: &str) -> Option<Self> {
+        let line = line.to_lowercase();
+        let words: Vec<&str> = line.trim_start_matches('%').split_whitespace().collect();
+        let ["matrixmarket", "matrix", layout @ ("coordinate" | "array"), field, symmetry] = words[..] else {
+            return None;
+        };
+        let has_indices = layout == "coordinate";
+        let parts = match field {
+            "pattern" if has_indices => 0,
+            "real" | "double" | "integer" | "unsigned-integer" => 1,
+            "complex" => 2,
+            _ => return None,
+        };
+        let mirror = match symmetry {
+            "general" => None,
+            "symmetric" => Some([1.0, 1.0]),
+            "skew-symmetric" => Some([-1.0, -1.0]),
+            "hermitian" => Some([1.0, -1.0]),
+            _ => return None,
+        };
+        Some(Self { has_indices, parts, mirror })
+    }
+
+    /// The positions that an array lists, column by column.
+    fn positions(self, (rows, cols): (usize, usize)) -> impl Iterator<Item = (usize, usize)> {
+        let top = move |col: usize| self.mirror.map_or(0, |signs| col + usize::from(signs[0] < 0.0));
+        (0..cols).flat_map(move |col| (top(col)..rows).map(move |row| (row, col)))
+    }
+
+    /// The shape, and how many entries are listed.
+    fn size(self, line: &str) -> Result<((usize, usize), usize), String> {
+        let numbers: Result<Vec<usize>, _> = line.split_whitespace().map(str::parse).collect();
+        let (rows, cols, listed) = match (self.has_indices, numbers.as_deref()) {
+            (true, Ok(&[rows, cols, count])) => (rows, cols, Some(count)),
+            (false, Ok(&[rows, cols])) => (rows, cols, None),
+            (true, _) => return Err("this line must hold the numbers of rows, columns and entries".into()),
+            (false, _) => return Err("this line must hold the numbers of rows and columns".into()),
+        };
+        if rows.min(cols) == 0 || rows.max(cols) > MAX_DIMENSION {
+            return Err(format!("the matrix is {rows}×{cols}, and a side must be from 1 to {MAX_DIMENSION}"));
+        } else if self.mirror.is_some() && rows != cols {
+            return Err(format!(
+                "the matrix is {rows}×{cols}, but only a square one can be stored as a triangle"
+            ));
+        }
+        let in_array = self
+            .mirror
+            .map_or(rows * cols, |signs| rows * if signs[0] < 0.0 { rows - 1 } else { rows + 1 } / 2);
+        Ok(((rows, cols), listed.unwrap_or(in_array)))
+    }
+
+    /// Adds one line's entry, which is at `position` if the file has no indices.
+    fn push(self, line: &str, position: Option<(usize, usize)>, to: &mut Triplets) -> Result<(), String> {
+        let mut words = line.split_ascii_whitespace();
+        let miscounted = || {
+            format!(
+                "an entry here has {} numbers, but this line has {}",
+                2 * usize::from(self.has_indices) + self.parts,
+                line.split_ascii_whitespace().count()
+            )
+        };
+        let mut next = || words.next().ok_or_else(miscounted);
+        let (row, col) = match position {
+            Some(position) => position,
+            None => (index(next()?, "row", to.shape.0)?, index(next()?, "column", to.shape.1)?),
+        };
+        let re = if self.parts > 0 { number(next()?)? } else { 1.0 };
+        let im = if self.parts > 1 { number(next()?)? } else { 0.0 };
+        if words.next().is_some() {
+            return Err(miscounted());
+        }
+        let mut add = |row: usize, col: usize, re: f64, im: f64| {
+            to.rows.push(row as u32);
+            to.cols.push(col as u32);
+            to.real.push(re);
+            to.imaginary.iter_mut().for_each(|imaginary| imaginary.push(im));
+        };
+        add(row, col, re, im);
+        if let Some([re_sign, im_sign]) = self.mirror.filter(|_| row != col) {
+            add(col, row, re_sign * re, im_sign * im);
+        }
+        Ok(())
+    }
+}
+
+fn index(word: &str, kind: &str, count: usize) -> Result<usize, String> {
+    match word.parse() {
+        Ok(index) if (1..=count).contains(&index) => Ok(index - 1),
+        _ => Err(format!("the {kind} is {word:.40}, but {kind}s are counted from 1 to {count}")),
+    }
+}
+
+/// Fortran writes its exponents with a D.
+fn number(word: &str) -> Result<f64, String> {
+    word.parse()
+        .or_else(|_| word.replace(['d', 'D'], "e").parse())
+        .map_err(|_| format!("\"{word:.40}\" is not a number"))
+}
+
+pub(crate) fn read(path: &Path) -> Result<Stored> {
+    require_memory(path, 4.0 * path.metadata().map_or(0, |file| file.len()) as f64, "reading it", "")?;
+    let mut text = read_text(path)?;
+    if !text.contains('\n') {
+        text = text.replace('\r', "\n");
+    }
+    let at = |line: usize| move |cause: String| Error::at(path, format!("line {line}"), cause);
+    let mut lines = (1..).zip(text.lines().map(str::trim_ascii)).filter(|(_, line)| !line.is_empty());
+    let (first, banner) = lines.next().ok_or_else(|| Error::new(path, "it is empty"))?;
+    let banner = Banner::parse(banner)
+        .ok_or_else(|| at(first)(format!("a Matrix Market file starts with a line such as \"{BANNER}\"")))?;
+    let mut lines = lines.filter(|(_, line)| !line.starts_with('%'));
+    let (size_line, size) =
+        lines.next().ok_or_else(|| Error::new(path, "it ends before the line that gives its size"))?;
+    let (shape, count) = banner.size(size).map_err(at(size_line))?;
+    if !banner.has_indices {
+        require_matrix(path, shape, 24 * banner.parts)?;
+    }
+
+    // A false count must not reserve more than the file could hold.
+    let room = count.min(text.len() / 2);
+    let mut triplets = Triplets {
+        shape,
+        rows: Vec::with_capacity(room),
+        cols: Vec::with_capacity(room),
+        real: Vec::with_capacity(room),
+        imaginary: (banner.parts == 2).then(|| Vec::with_capacity(room)),
+    };
+    let (mut positions, mut found) = (banner.positions(shape), 0);
+    for (number, line) in lines {
+        if found == count {
+            return Err(at(number)(format!(
+                "there are more entries than the {count} that line {size_line} announces"
+            )));
+        }
+        let position = if banner.has_indices { None } else { positions.next() };
+        banner.push(line, position, &mut triplets).map_err(at(number))?;
+        found += 1;
+    }
+    if found < count {
+        return Err(Error::new(
+            path,
+            format!("it ends after {found} of the {count} entries that line {size_line} announces"),
+        ));
+    }
+    Ok(if banner.has_indices { Stored::Sparse(triplets) } else { Stored::Dense(triplets.to_dense(path)?) })
+}
+
+pub(crate) fn write(mut out: impl Write, matrix: &AnyMatrix) -> io::Result<()> {
+    let ((rows, cols), field) = (matrix.shape(), if matrix.is_complex() { "complex" } else { "real" });
+    writeln!(out, "%%MatrixMarket matrix array {field} general\n{rows} {cols}")?;
+    let mut text = String::new();
+    for col in 0..cols {
+        text.clear();
+        with_matrix!(matrix, entries => entries.col_as_slice(col).iter().for_each(|entry| {
+            format_number(&mut text, Scalar::re(*entry).widen(), '.');
+            if matrix.is_complex() {
+                text.push(' ');
+                format_number(&mut text, Scalar::im(*entry).widen(), '.');
+            }
+            text.push('\n');
+        }));
+        out.write_all(text.as_bytes())?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use rankfold_linalg::c64;
+    use rankfold_linalg::faer::mat;
+
+    use super::*;
+
+    fn parse(text: impl AsRef<[u8]>) -> Result<Stored> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        read(file.path())
+    }
+
+    #[test]
+    fn explicit_zeros_are_listed_and_triangles_are_mirrored() {
+        let found = parse(
+            "%%MatrixMarket matrix coordinate real symmetric\r\n% a note\r\n\r\n3 3 2\r\n2 2 0\r\n3 1 1.5D1\r\n",
+        );
+        let (rows, cols, real) = (vec![1, 2, 0], vec![1, 0, 2], vec![0.0, 15.0, 15.0]);
+        assert_eq!(
+            found.unwrap(),
+            Stored::Sparse(Triplets { shape: (3, 3), rows, cols, real, imaginary: None })
+        );
+        let skew = parse("%%MatrixMarket matrix array integer skew-symmetric\n2 2\n7\n").unwrap();
+        assert_eq!(skew, Stored::Dense(mat![[0.0, -7.0], [7.0, 0.0]].into()));
+    }
+
+    #[test]
+    fn what_is_written_reads_back_exactly() {
+        let complex: AnyMatrix = mat![[c64::new(0.1, -2.0), c64::new(1e300, 0.0)]].into();
+        for matrix in [mat![[1.0 / 3.0, 2.0], [-1e-300, 4.0], [5.0, 6.0]].into(), complex] {
+            let mut bytes = Vec::new();
+            write(&mut bytes, &matrix).unwrap();
+            assert_eq!(parse(bytes).unwrap(), Stored::Dense(matrix));
+        }
+    }
+
+    #[test]
+    fn a_fault_is_named_with_its_line() {
+        for (body, expected) in [
+            ("2 2 1\n3 1 5", "line 3: the row is 3, but rows are counted from 1 to 2"),
+            ("2 2 1\n1 0 5", "line 3: the column is 0"),
+            ("2 2 1\n1 1 five", "line 3: \"five\" is not a number"),
+            ("2 2 1\n1 1", "line 3: an entry here has 3 numbers, but this line has 2"),
+            ("2 2 1\n1 1 5\n2 2 5", "line 4: there are more entries"),
+            ("2 2 99999999999999\n1 1 5", "it ends after 1 of"),
+            ("2 99999999999 1", "line 2: the matrix is 2×99999999999"),
+        ] {
+            let message = parse(format!("{BANNER}\n{body}")).unwrap_err().to_string();
+            assert!(message.contains(expected), "{message}");
+        }
+        assert!(parse("1,2\n3,4").unwrap_err().to_string().contains("line 1: a Matrix Market file starts"));
+    }
 }
