@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::Model;
 use crate::ranking::Blend;
-use crate::ratings::{Ratings, Repeats, to_matrix};
+use crate::ratings::{Ratings, Repeats};
 
 /// The length of the lists that are judged.
 const LIST: usize = 10;
@@ -101,7 +101,7 @@ pub fn fit_observed(ratings: &Ratings, options: &Options, observer: &mut dyn Obs
     }
     let (started, Options { rank, tol, max_iter, time_limit, seed, .. }) = (Instant::now(), options.clone());
     let mut solver = rankfold_mc::Options { rank, tol, max_iter, time_limit, seed, ..Default::default() };
-    let matrix = to_matrix(&ratings.by_user(options.repeats), ratings.items.len())?;
+    let matrix = ratings.to_matrix(options.repeats)?;
     let completion = complete_observed(&matrix, &solver, observer)?;
     let given =
         Blend { popularity: options.popularity.unwrap_or(0.0), affinity: options.affinity.unwrap_or(0.0) };

@@ -60,6 +60,14 @@ impl Ratings {
         self.entries.len()
     }
 
+    /// The ratings as a matrix, with users and items in the order in which they first appeared.
+    pub fn to_matrix(&self, repeats: Repeats) -> Result<Observed<f64>> {
+        let lists = self.by_user(repeats).into_iter().zip(0..);
+        let triplets =
+            lists.flat_map(|(list, user)| list.into_iter().map(move |(item, rating)| (user, item, rating)));
+        Observed::new((self.users.len(), self.items.len()), &triplets.collect::<Vec<_>>())
+    }
+
     /// Each user's ratings, with one for each item.
     pub(crate) fn by_user(&self, repeats: Repeats) -> Vec<Rated> {
         let mut counts = vec![0; self.users.len()];
@@ -79,13 +87,4 @@ pub fn settle(list: &mut Rated, repeats: Repeats) {
         Repeats::Mean => (same[0].0, same.iter().map(|rated| rated.1).sum::<f64>() / same.len() as f64),
     };
     *list = list.chunk_by(|a, b| a.0 == b.0).map(one).collect();
-}
-
-/// The lists as the rows of a matrix.
-pub fn to_matrix(lists: &[Rated], items: usize) -> Result<Observed<f64>> {
-    let triplets = lists
-        .iter()
-        .zip(0..)
-        .flat_map(|(list, user)| list.iter().map(move |&(item, rating)| (user, item, rating)));
-    Observed::new((lists.len(), items), &triplets.collect::<Vec<_>>())
 }
