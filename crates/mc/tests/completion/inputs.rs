@@ -91,3 +91,20 @@ fn options_that_would_be_ignored_and_empty_data_are_refused() {
     let huge = Observed::new((100_000, 100_000), &[(0, 0, 1.0)]).unwrap();
     assert!(complete(&huge, &Options { method: Method::Admm, ..Options::default() }).is_err());
 }
+
+#[test]
+fn transposing_or_permuting_the_data_does_the_same_to_the_answer() {
+    for seed in 0..4 {
+        let data = Sampled { noise: 0.1 * seed as f64, ..small() }.generate::<f64>(seed).unwrap().observed;
+        let shuffled: Vec<_> =
+            data.iter().map(|(row, col, value)| (col as u32 * 7 % 90, row as u32, value)).collect();
+        let shuffled = Observed::new((90, 70), &shuffled).unwrap();
+        // The default holds back other entries then, and settles only to a small share of the noise.
+        for (options, allowed) in [(with_lambda(3.0), 1e-3), (Options::default(), 1e-8 + 2e-3 * seed as f64)]
+        {
+            let [plain, other] = [&data, &shuffled].map(|data| complete(data, &options).unwrap().estimate());
+            let restored = rankfold_linalg::Mat::from_fn(70, 90, |row, col| other[(col * 7 % 90, row)]);
+            assert!(relative_error(restored.as_ref(), plain.as_ref()) < allowed, "{seed} {options:?}");
+        }
+    }
+}

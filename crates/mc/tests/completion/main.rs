@@ -3,6 +3,7 @@
 mod convex;
 mod inputs;
 mod learned;
+mod snapshots;
 mod textbook;
 
 use rankfold_eval::relative_error;

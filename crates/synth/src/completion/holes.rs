@@ -8,18 +8,19 @@ use serde::{Deserialize, Serialize};
 use crate::{positions, require_shape, require_share};
 
 /// How a picture loses pixels.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Holes {
-    /// This share of the pixels, at random.
-    Random(f64),
+    /// A share of the pixels, at random.
+    #[default]
+    Random,
     /// Lines of strokes two pixels wide, as if text had been printed over the picture.
     Text,
 }
 
 impl Holes {
-    /// A mask that is one at each lost pixel, and zero elsewhere.
-    pub fn generate(self, rows: usize, cols: usize, seed: u64) -> Result<Mat<f64>> {
+    /// A mask that is one at each lost pixel, and zero elsewhere. `share` applies to random holes.
+    pub fn generate(self, rows: usize, cols: usize, share: f64, seed: u64) -> Result<Mat<f64>> {
         /// The strokes of a seven-segment character, as top, left, height and width.
         const STROKES: [[usize; 4]; 7] = [
             [0, 0, 2, 9],
@@ -32,8 +33,8 @@ impl Holes {
         ];
         require_shape(rows, cols)?;
         let (generator, mut mask) = (&mut seeded(seed), Mat::zeros(rows, cols));
-        if let Self::Random(share) = self {
-            require_share("holes", share)?;
+        if self == Self::Random {
+            require_share("lost", share)?;
             positions(rows, cols, share, generator).into_iter().for_each(|position| mask[position] = 1.0);
             return Ok(mask);
         }
