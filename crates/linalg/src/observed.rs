@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use faer::{Mat, MatRef};
 use rand::seq::index;
+use rayon::prelude::*;
 
 use crate::random::Generator;
-use crate::{Error, Operand, Result, Scalar, map};
+use crate::{Error, Operand, Result, Scalar, map, threads_for};
 
 /// The most rows, and the most columns. A mistyped shape is refused before it exhausts memory.
 pub const MAX_LINES: usize = 1 << 25;
@@ -93,7 +94,13 @@ impl<T: Scalar> Observed<T> {
             }
             counts[row as usize] += 1;
         }
-        let (mut pattern, mut values) = bucket(&counts, cols, triplets.iter().copied());
+        let mut pattern = Pattern { cols, starts: starts_of(&counts), columns: vec![0; triplets.len()] };
+        let (mut next, mut values) = (pattern.starts.clone(), vec![T::default(); triplets.len()]);
+        for &(row, col, value) in triplets {
+            let at = &mut next[row as usize];
+            (pattern.columns[*at], values[*at]) = (col, value);
+            *at += 1;
+        }
         let mut pairs = Vec::new();
         for row in 0..rows {
             let span = pattern.span(row);
@@ -177,9 +184,32 @@ impl<T: Scalar> Observed<T> {
 
     /// A copy with rows and columns exchanged, and no conjugation.
     pub fn transposed(&self) -> Self {
-        let swapped = self.iter().map(|(row, col, value)| (col as u32, row as u32, value));
-        let (pattern, values) = bucket(&self.pattern.col_counts(), self.shape().0, swapped);
-        Self { pattern: Arc::new(pattern), values }
+        /// Moving one entry takes as long as about this many multiply-adds.
+        const COST: usize = 64;
+        let ((rows, cols), starts) = (self.shape(), starts_of(&self.pattern.col_counts()));
+        let (mut columns, mut values) = (vec![0; self.count()], vec![T::default(); self.count()]);
+        let threads = threads_for(COST * self.count());
+        let (mut other_columns, mut other_values) = (&mut columns[..], &mut values[..]);
+        let share = |share: usize| {
+            let own = share * cols / threads..(share + 1) * cols / threads;
+            let count = starts[own.end] - starts[own.start];
+            Some((own, other_columns.split_off_mut(..count)?, other_values.split_off_mut(..count)?))
+        };
+        (0..threads).filter_map(share).collect::<Vec<_>>().into_par_iter().for_each(
+            |(own, columns, values)| {
+                let mut next: Vec<usize> =
+                    starts[own.clone()].iter().map(|start| start - starts[own.start]).collect();
+                for row in 0..rows {
+                    let entries = self.pattern.columns(row).iter().zip(&self.values[self.pattern.span(row)]);
+                    for (&col, &value) in entries.filter(|entry| own.contains(&(*entry.0 as usize))) {
+                        let at = &mut next[col as usize - own.start];
+                        (columns[*at], values[*at]) = (row as u32, value);
+                        *at += 1;
+                    }
+                }
+            },
+        );
+        Self { pattern: Arc::new(Pattern { cols: rows, starts, columns }), values }
     }
 
     /// Splits off `count` entries at random, or all if there are fewer. Returns the rest, then those.
@@ -236,22 +266,11 @@ fn sparse_product<T: Scalar>(
     map(out.transpose(), |x| x)
 }
 
-/// Sorts entries by row, given how many each row has. Within a row they keep their order.
-fn bucket<T: Scalar>(
-    counts: &[usize],
-    cols: usize,
-    triplets: impl Iterator<Item = Triplet<T>>,
-) -> (Pattern, Vec<T>) {
+/// Where each row starts, and the last ends, given how many entries each has.
+fn starts_of(counts: &[usize]) -> Vec<usize> {
     let mut starts = vec![0; counts.len() + 1];
     counts.iter().enumerate().for_each(|(row, count)| starts[row + 1] = starts[row] + count);
-    let total = starts[counts.len()];
-    let (mut next, mut columns, mut values) = (starts.clone(), vec![0; total], vec![T::default(); total]);
-    triplets.for_each(|(row, col, value)| {
-        let at = &mut next[row as usize];
-        (columns[*at], values[*at]) = (col, value);
-        *at += 1;
-    });
-    (Pattern { cols, starts, columns }, values)
+    starts
 }
 
 fn picked<T: Copy>(items: &[T], indices: &[usize]) -> Vec<T> {

@@ -12,7 +12,7 @@ use rankfold_mc::{Learned, complete_observed};
 use serde::{Deserialize, Serialize};
 
 use crate::model::Model;
-use crate::ranking::Blend;
+use crate::ranking::{Blend, company};
 use crate::ratings::{Ratings, Repeats};
 
 /// The length of the lists that are judged.
@@ -105,7 +105,7 @@ pub fn fit_observed(ratings: &Ratings, options: &Options, observer: &mut dyn Obs
     let completion = complete_observed(&matrix, &solver, observer)?;
     let given =
         Blend { popularity: options.popularity.unwrap_or(0.0), affinity: options.affinity.unwrap_or(0.0) };
-    let mut model = Model::new(ratings, &matrix, &completion, given, seed)?;
+    let mut model = Model { blend: given, ..Model::new(ratings, &matrix, &completion) };
     let learned = completion.learned.expect("the default method reports what it learnt");
 
     // Ratings are always noisy and thinly observed, so the solver's warnings about that would say nothing.
@@ -130,9 +130,15 @@ pub fn fit_observed(ratings: &Ratings, options: &Options, observer: &mut dyn Obs
         if let status @ (Status::Interrupted | Status::TimeLimit) = second.report.status {
             report.status = status;
         } else {
-            let (blend, scores) = validate(&Model::new(ratings, &kept, &second, given, seed)?, &held_back);
+            let (blend, scores) = validate(
+                &Model { company: company(&kept, seed)?, ..Model::new(ratings, &kept, &second) },
+                &held_back,
+            );
             (model.blend, validation) = (blend, Some(scores));
         }
+    }
+    if model.blend.affinity > 0.0 {
+        model.company = company(&matrix, seed)?;
     }
     Ok(Fitted { model, repeats: ratings.count() - matrix.count(), learned, validation, report })
 }

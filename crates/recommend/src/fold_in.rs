@@ -31,7 +31,7 @@ impl Model {
             for (known, given, kind) in
                 [(&self.users.ids, &ratings.users, "user"), (&self.items.ids, &ratings.items, "item")]
             {
-                refuse_lookalikes(known, kind, given.difference(known).map(String::as_str))?;
+                refuse_lookalikes(known, kind, given.difference(known).map(|id| id.as_str()))?;
             }
         }
         let items: Vec<_> = ratings.items.iter().map(|id| self.items.ids.get_index_of(id)).collect();

@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 
+use compact_str::CompactString;
 use indexmap::IndexSet;
 use rankfold_linalg::{Error, Result};
 
-/// IDs in the order in which they were first seen.
-pub type Ids = IndexSet<String, foldhash::fast::RandomState>;
+/// IDs in the order in which they were first seen. A short one is stored in place, which saves a cache miss.
+pub type Ids = IndexSet<CompactString, foldhash::fast::RandomState>;
 
 /// The index of `id`, which is added if it is new.
 pub fn intern(ids: &mut Ids, id: &str) -> usize {
-    ids.get_index_of(id).unwrap_or_else(|| ids.insert_full(id.to_owned()).0)
+    ids.get_index_of(id).unwrap_or_else(|| ids.insert_full(id.into()).0)
 }
 
 /// Refuses an unknown ID that is a known one written differently as a number, as `007`, `7` and `7.0` are.
@@ -20,7 +21,8 @@ pub fn refuse_lookalikes<'a>(known: &Ids, kind: &str, unknown: impl Iterator<Ite
     if numeric.peek().is_none() {
         return Ok(());
     }
-    let by_number: HashMap<u64, &String> = known.iter().filter_map(|id| Some((as_number(id)?, id))).collect();
+    let by_number: HashMap<u64, &CompactString> =
+        known.iter().filter_map(|id| Some((as_number(id)?, id))).collect();
     match numeric.find_map(|(id, number)| Some((id, by_number.get(&number)?))) {
         None => Ok(()),
         Some((id, twin)) => Err(Error::input(format!(

@@ -6,7 +6,7 @@ use rankfold_mc::Completion;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{Ids, refuse_lookalikes};
-use crate::ranking::{Blend, company};
+use crate::ranking::Blend;
 use crate::ratings::{Rated, Ratings};
 
 /// The users, or the items, of a model.
@@ -22,7 +22,7 @@ pub struct Side {
 impl Side {
     /// The IDs, in the order of the offsets and factors.
     pub fn ids(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.ids.iter().map(String::as_str)
+        self.ids.iter().map(|id| id.as_str())
     }
 
     /// The ID at an index.
@@ -68,7 +68,7 @@ pub struct Model {
     pub(crate) blend: Blend,
     pub(crate) users: Side,
     pub(crate) items: Side,
-    /// For each item, a row that is near those of items rated by the same users.
+    /// For each item, a row that is near those of items rated by the same users. It is empty unless the blend needs it.
     pub(crate) company: Vec<f64>,
     /// How many ratings each item had in the fit.
     pub(crate) counts: Vec<usize>,
@@ -88,13 +88,7 @@ pub struct Predictions {
 
 impl Model {
     /// From a completion of `matrix`, whose rows and columns are the users and items of `ratings`.
-    pub(crate) fn new(
-        ratings: &Ratings,
-        matrix: &Observed<f64>,
-        completion: &Completion<f64>,
-        blend: Blend,
-        seed: u64,
-    ) -> Result<Self> {
+    pub(crate) fn new(ratings: &Ratings, matrix: &Observed<f64>, completion: &Completion<f64>) -> Self {
         let offsets = completion.offsets.clone().expect("real data is fitted with offsets");
         let side = |ids: &Ids, offsets: Vec<f64>, vectors: &Mat<f64>| {
             let mut factors = vectors.clone();
@@ -108,7 +102,7 @@ impl Model {
         let rated = |user: usize| {
             pattern.columns(user).iter().copied().zip(values[pattern.span(user)].iter().copied()).collect()
         };
-        Ok(Self {
+        Self {
             mean: offsets.mean,
             scale: values
                 .iter()
@@ -116,13 +110,13 @@ impl Model {
             error: completion.learned.map_or(0.0, |learned| {
                 learned.noise.max(learned.held_back_median.unwrap_or(0.0) * SIGMA_PER_MEDIAN)
             }),
-            blend,
+            blend: Blend::default(),
             users: side(&ratings.users, offsets.rows, &completion.low_rank.u),
             items: side(&ratings.items, offsets.cols, &completion.low_rank.v),
-            company: row_by_row(&company(matrix, seed)?),
+            company: Vec::new(),
             counts: pattern.col_counts(),
             rated: (0..matrix.shape().0).map(rated).collect(),
-        })
+        }
     }
 
     /// Refuses a model whose parts do not fit together, as after damage to its file.
@@ -208,8 +202,8 @@ impl Model {
         };
         let values = pairs.into_iter().map(predict).collect();
         if !text_ids {
-            refuse_lookalikes(&self.users.ids, "user", unseen_users.iter().map(String::as_str))?;
-            refuse_lookalikes(&self.items.ids, "item", unseen_items.iter().map(String::as_str))?;
+            refuse_lookalikes(&self.users.ids, "user", unseen_users.iter().map(|id| id.as_str()))?;
+            refuse_lookalikes(&self.items.ids, "item", unseen_items.iter().map(|id| id.as_str()))?;
         }
         Ok(Predictions { values, unseen_users: unseen_users.len(), unseen_items: unseen_items.len() })
     }

@@ -8,7 +8,7 @@ use rankfold_linalg::{LowRank, Mat, Observed, Result, SvdMethod, map, product};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Model, rows_of};
+use crate::model::{Model, row_by_row, rows_of};
 
 /// Items with fewer ratings are listed only when no others remain.
 const MIN_RATINGS: usize = 5;
@@ -40,13 +40,13 @@ pub struct Recommendation {
 }
 
 /// The leading right singular vectors of who rated what, scaled so that the longest row has length one.
-pub(crate) fn company(ratings: &Observed<f64>, seed: u64) -> Result<Mat<f64>> {
+pub(crate) fn company(ratings: &Observed<f64>, seed: u64) -> Result<Vec<f64>> {
     let counts = ratings.pattern().row_counts();
     let (pattern, mut svd) =
         (ratings.map(|user, _, _| (counts[user] as f64).sqrt().recip()), LowRank::default());
     SvdMethod::Randomized.engine(Some(COMPANY_RANK), seed).above(&pattern, 1e-3, &mut svd)?;
     let longest = svd.v.row_iter().map(|row| row.norm_l2()).fold(f64::MIN_POSITIVE, f64::max);
-    Ok(map(svd.v.as_ref(), |x| x / longest))
+    Ok(row_by_row(&map(svd.v.as_ref(), |x| x / longest)))
 }
 
 /// What scores are made of, for one user and every item.
@@ -63,17 +63,13 @@ impl Scores<'_> {
     pub fn list(&self, blend: Blend, k: usize) -> Vec<Recommendation> {
         let Self { model, user, .. } = *self;
         let level = model.mean + model.users.offsets[user];
-        let mut best = self.best(k, true, |item| {
-            level
-                + model.items.offsets[item]
-                + self.taste[item]
-                + blend.popularity * self.popularity[item]
-                + blend.affinity * self.closeness[item]
-        });
+        let predicted = |item: usize| level + model.items.offsets[item] + self.taste[item];
+        let bonus =
+            |item: usize| blend.popularity * self.popularity[item] + blend.affinity * self.closeness[item];
+        let mut best = self.best(k, true, |item| predicted(item) + bonus(item));
         if best.len() < k {
             let ceiling = best.last().map_or(f64::INFINITY, |last| last.1);
-            let rare =
-                self.best(k - best.len(), false, |item| level + model.items.offsets[item] + self.taste[item]);
+            let rare = self.best(k - best.len(), false, predicted);
             best.extend(rare.into_iter().map(|(item, score)| (item, score.min(ceiling))));
         }
         let place = |(item, score)| Recommendation {

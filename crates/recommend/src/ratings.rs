@@ -50,7 +50,7 @@ impl Ratings {
 
     /// The entries of a matrix, with users and items named by their indices.
     pub fn from_matrix(matrix: &Observed<f64>) -> Self {
-        let names = |count: usize| (0..count).map(|index| index.to_string()).collect();
+        let names = |count: usize| (0..count).map(|index| index.to_string().into()).collect();
         let entries = matrix.iter().map(|(user, item, rating)| (user as u32, item as u32, rating)).collect();
         Self { users: names(matrix.shape().0), items: names(matrix.shape().1), entries }
     }

@@ -1,7 +1,8 @@
 //! The centre and scale in which the data is fitted.
 
-use rankfold_linalg::Observed;
 use rankfold_linalg::statistics::{median, quantile};
+use rankfold_linalg::{Observed, threads_for};
+use rayon::prelude::*;
 
 /// Rank-1 data reaches 15 by chance, and standardising it raises the error by half.
 const SCALE_RATIO: f64 = 30.0;
@@ -36,11 +37,13 @@ impl Units {
 
         for (side, entries) in sides.iter().enumerate() {
             let pattern = entries.pattern();
-            let measure = |line: usize| match &entries.values()[pattern.span(line)] {
+            let measure = |sample: &mut Vec<f64>, line: usize| match &entries.values()[pattern.span(line)] {
                 [] => (centre, 0.0),
-                values => centre_and_scale(values, LINE_SAMPLE, centred, &mut sample),
+                values => centre_and_scale(values, LINE_SAMPLE, centred, sample),
             };
-            let (centres, scales): (Vec<f64>, Vec<f64>) = (0..entries.shape().0).map(measure).unzip();
+            let (lines, threads) = (entries.shape().0, threads_for(LINE_SAMPLE * entries.count()));
+            let shares = (0..lines).into_par_iter().with_min_len(lines / threads);
+            let (centres, scales): (Vec<f64>, Vec<f64>) = shares.map_init(Vec::new, measure).unzip();
             let is_known = |&line: &usize| pattern.span(line).len() >= MIN_COUNT && scales[line] > 0.0;
             let mut known: Vec<f64> = (0..scales.len()).filter(is_known).map(|line| scales[line]).collect();
             let mut at = |share: f64| quantile(&mut known, share).unwrap_or(1.0);

@@ -73,7 +73,7 @@ fn score_dense(instance: &Instance, answer: &Answer, scores: &mut Scores) -> Res
         deviation(&holes().map(|at| found[at]).collect::<Vec<_>>()) / deviation(instance.observed().values()),
     );
 
-    let range = Heatmap::new(truth.as_ref().unwrap_or(&known).as_ref(), Colours::Sequential, "").range;
+    let range = Heatmap::new(known.as_ref(), Colours::Sequential, "").range;
     let show = |matrix: &Mat<f64>| -> Exhibit {
         match instance.input.picture {
             Some(form) => form.picture(matrix.as_ref()).into(),
