@@ -50,7 +50,7 @@ impl Ratings {
 
     /// The entries of a matrix, with users and items named by their indices.
     pub fn from_matrix(matrix: &Observed<f64>) -> Self {
-        let names = |count: usize| (0..count).map(|index| index.to_string()).collect();
+        let names = |count: usize| (0..count).map(|index| index.to_string().into()).collect();
         let entries = matrix.iter().map(|(user, item, rating)| (user as u32, item as u32, rating)).collect();
         Self { users: names(matrix.shape().0), items: names(matrix.shape().1), entries }
     }
@@ -58,6 +58,14 @@ impl Ratings {
     /// How many ratings there are, repeats included.
     pub fn count(&self) -> usize {
         self.entries.len()
+    }
+
+    /// The ratings as a matrix, with users and items in the order in which they first appeared.
+    pub fn to_matrix(&self, repeats: Repeats) -> Result<Observed<f64>> {
+        let lists = self.by_user(repeats).into_iter().zip(0..);
+        let triplets =
+            lists.flat_map(|(list, user)| list.into_iter().map(move |(item, rating)| (user, item, rating)));
+        Observed::new((self.users.len(), self.items.len()), &triplets.collect::<Vec<_>>())
     }
 
     /// Each user's ratings, with one for each item.
@@ -79,13 +87,4 @@ pub fn settle(list: &mut Rated, repeats: Repeats) {
         Repeats::Mean => (same[0].0, same.iter().map(|rated| rated.1).sum::<f64>() / same.len() as f64),
     };
     *list = list.chunk_by(|a, b| a.0 == b.0).map(one).collect();
-}
-
-/// The lists as the rows of a matrix.
-pub fn to_matrix(lists: &[Rated], items: usize) -> Result<Observed<f64>> {
-    let triplets = lists
-        .iter()
-        .zip(0..)
-        .flat_map(|(list, user)| list.iter().map(move |&(item, rating)| (user, item, rating)));
-    Observed::new((lists.len(), items), &triplets.collect::<Vec<_>>())
 }
