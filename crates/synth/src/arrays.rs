@@ -54,6 +54,8 @@ pub struct LineScene {
     pub spacing: f64,
     /// The sources' angles, in degrees from broadside. Each has unit power.
     pub angles: Vec<f64>,
+    /// Adds one more source, this many degrees past the last of `angles`.
+    pub separation: Option<f64>,
     /// Each draw turns the whole scene by up to this many degrees either way, which takes it off any grid.
     pub jitter: f64,
     /// One source's power over the noise at a sensor, in decibels.
@@ -69,8 +71,18 @@ pub struct LineScene {
 impl Default for LineScene {
     fn default() -> Self {
         let angles = vec![-20.0, 0.0, 25.0];
-        let (jitter, coherent, gain_error) = (0.0, false, 0.0);
-        Self { sensors: 12, spacing: 0.5, angles, jitter, snr: 15.0, snapshots: 100, coherent, gain_error }
+        let (separation, jitter, coherent, gain_error) = (None, 0.0, false, 0.0);
+        Self {
+            sensors: 12,
+            spacing: 0.5,
+            angles,
+            separation,
+            jitter,
+            snr: 15.0,
+            snapshots: 100,
+            coherent,
+            gain_error,
+        }
     }
 }
 
@@ -108,12 +120,14 @@ impl LineScene {
         require_shape(self.sensors, self.angles.len().max(1))?;
         require_positive("spacing", self.spacing)?;
         require_non_negative("jitter", self.jitter)?;
-        if !self.angles.iter().all(|angle| angle.abs() <= 90.0) {
+        let neighbour = self.angles.last().zip(self.separation).map(|(last, separation)| last + separation);
+        let angles = self.angles.iter().copied().chain(neighbour);
+        if !angles.clone().all(|angle| angle.abs() <= 90.0) {
             return Err(Error::option("angles", "must lie from −90 to 90 degrees"));
         }
         let generator = &mut seeded(seed);
         let turn = self.jitter * generator.random_range(-1.0..1.0);
-        let angles: Vec<f64> = self.angles.iter().map(|angle| angle + turn).collect();
+        let angles: Vec<f64> = angles.map(|angle| angle + turn).collect();
         let steering = self.steering(&angles);
         let derivatives = Mat::from_fn(self.sensors, angles.len(), |m, k| {
             steering[(m, k)] * c64::new(0.0, (self.slope(m) * angles[k].to_radians().cos()).to_radians())
@@ -140,7 +154,8 @@ pub fn steering(positions: MatRef<f64>, directions: &[(f64, f64)]) -> Mat<c64> {
 }
 
 /// What a source of sound emits. Each has about unit power while it sounds.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Sound {
     /// One steady tone, in hertz.
     Tone(f64),

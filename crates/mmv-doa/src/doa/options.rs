@@ -62,6 +62,8 @@ pub struct Options {
     pub lambda: Option<f64>,
     /// `l21`, `coarse`: λ as a share of λmax.
     pub lambda_share: Option<f64>,
+    /// `l21`: solve by the textbook ADMM with this penalty ρ, in place of the certified method.
+    pub rho: Option<f64>,
     /// The step in degrees of the ℓ2,1 grid and of the spectrum. Default: 1 on a line, 2 on a sphere, or finer
     /// for a large array.
     pub grid_step: Option<f64>,
@@ -77,6 +79,8 @@ pub struct Options {
     pub max_iter: Option<usize>,
     /// The most seconds.
     pub time_limit: Option<f64>,
+    /// Every solver takes a seed. Nothing here is random, so it changes nothing.
+    pub seed: u64,
 }
 
 impl Options {
@@ -139,7 +143,10 @@ impl Options {
             )?;
         }
         refuse_any(&[("coarse", is_sparse && self.coarse)], "is what l21 does already")?;
-        refuse_any(&[("tol", !is_sparse && self.tol.is_some())], "applies only when `method` is l21")?;
+        if !is_sparse {
+            let solving = [("tol", self.tol.is_some()), ("rho", self.rho.is_some())];
+            refuse_any(&solving, "applies only when `method` is l21")?;
+        }
         if !is_sparse && !self.coarse {
             let sparse = [("lambda", self.lambda.is_some()), ("lambda_share", self.lambda_share.is_some())];
             refuse_any(&sparse, "applies only when `method` is l21, or with `coarse`")?;

@@ -45,9 +45,11 @@ pub(super) fn locate(scene: &Scene, options: &Options, observer: &mut dyn Observ
         let strongest = largest(&power_behind(scene, &atoms, &data.subcols(0, 0).to_owned()));
         (luck.max(MIN_LAMBDA_SHARE.powi(2) * strongest) * sensors as f64 * energy).sqrt()
     };
-    let Options { lambda, lambda_share, tol, max_iter, time_limit, .. } = *options;
+    let method = if options.rho.is_some() { mmv::Method::Admm } else { mmv::Method::Auto };
+    let Options { lambda, lambda_share, rho, tol, max_iter, time_limit, .. } = *options;
     let lambda = lambda.or_else(|| lambda_share.is_none().then(above_noise));
-    let settings = mmv::Options { lambda, lambda_share, tol, max_iter, time_limit, ..Default::default() };
+    let settings =
+        mmv::Options { method, lambda, lambda_share, rho, tol, max_iter, time_limit, ..Default::default() };
     let solution = mmv::solve_with(Problem::new(atoms.as_ref(), data.as_ref()), &settings, observer)?;
 
     let used: Vec<Vector> = solution.support.iter().map(|&i| grid[i]).collect();

@@ -49,8 +49,8 @@ impl<'a, T: Double> Problem<'a, T> {
         let ((sensors, atoms), (rows, vectors)) = (self.dictionary.shape(), self.measurements.shape());
         if rows != sensors {
             let hint = match (vectors == sensors, atoms == rows) {
-                (true, _) => " (the measurements look transposed)",
-                (_, true) => " (the dictionary looks transposed)",
+                (true, _) => ": the measurements look transposed (try `transpose`)",
+                (_, true) => ": the dictionary looks transposed (try `transpose_dictionary`)",
                 _ => "",
             };
             return Err(Error::input(format!(
@@ -67,9 +67,17 @@ impl<'a, T: Double> Problem<'a, T> {
         check_weights(self.weights, atoms)
     }
 
+    /// The least λ at which every penalised row is zero.
+    pub fn lambda_max(self) -> Result<f64> {
+        Ok(Scaled::new(self)?.lambda_max)
+    }
+
     /// The least-squares coefficients of the atoms in `support`, one a row. These are free of the shrinkage
     /// that the penalty causes. Where those atoms are dependent, they are the coefficients of least norm.
     pub fn refit(&self, support: &[usize]) -> Result<Mat<T>> {
+        if support.is_empty() {
+            return Ok(Mat::zeros(0, self.measurements.ncols()));
+        }
         let inverse = pseudo_inverse(columns(self.dictionary, support).as_ref())?;
         Ok(product(inverse.as_ref(), self.measurements))
     }

@@ -34,6 +34,8 @@ pub struct Options {
     pub max_iter: Option<usize>,
     /// The most seconds.
     pub time_limit: Option<f64>,
+    /// Every solver takes a seed. Nothing here is random, so it changes nothing.
+    pub seed: u64,
     /// `admm`: a fixed penalty ρ. By default it starts at the atoms' mean energy, and balances the residuals.
     pub rho: Option<f64>,
     /// `admm`: a fixed ρ as a share of `‖AᴴA‖`. The printed rule is 0.1.

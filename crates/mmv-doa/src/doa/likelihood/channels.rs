@@ -29,7 +29,11 @@ fn suspects(scene: &Scene) -> Vec<usize> {
     let [power, related] = [&powers, &coherences].map(|values| median(&mut values.clone()).unwrap_or(0.0));
     let chance = (sensors as f64).ln() / scene.snapshots as f64;
     let is_unrelated = |i: usize| UNRELATED * related > chance.max(coherences[i]);
-    (0..sensors).filter(|&i| powers[i] <= FAINT * power || is_unrelated(i)).collect()
+    // When many channels are unrelated, the cause is the field, such as many sources, and not a fault.
+    let are_few = (0..sensors).filter(|&i| is_unrelated(i)).count() <= 1 + sensors / 10;
+    // In a snapshot or two, a live channel is often faint by chance.
+    let faint = if scene.snapshots < 3 { FAINT.powi(3) } else { FAINT };
+    (0..sensors).filter(|&i| powers[i] <= faint * power || (are_few && is_unrelated(i))).collect()
 }
 
 /// Whether a suspect disagrees with the model that was fitted to the `trusted` channels.

@@ -1,12 +1,13 @@
 //! Counting the sources: each iteration adds one, and refines them all.
 
 use rankfold_admm_core::{Certificate, Check, Iteration, Step};
-use rankfold_linalg::{Error, Result};
+use rankfold_linalg::{Eigen, Error, Result};
 
 use super::scoring::FINE;
 use super::{Candidate, Model, Scan, Span, are_distinct, descend};
 use crate::doa::geometry::{Vector, distance};
 use crate::doa::scene::Scene;
+use crate::doa::subspace;
 
 /// Counts tried past the best one. Two coherent sources can each be useless without the other.
 const PATIENCE: usize = 2;
@@ -22,6 +23,9 @@ pub(super) struct Search<'a> {
     scan: Scan,
     /// The count, if it is known.
     sources: Option<usize>,
+    /// How many eigenvalues stand above the noise. Among many sources no single one explains much, so the
+    /// search goes at least this far.
+    eigenvalues: usize,
     /// The best model of the highest count so far.
     latest: Candidate,
     best: Candidate,
@@ -38,7 +42,16 @@ impl<'a> Search<'a> {
         scene.require_capacity(sources)?;
         let noise = Model::correlated(scene, &[], 0).and_then(|model| Candidate::new(scene, model));
         let noise = noise.ok_or(Error::Numerical("the covariance has no likelihood"))?;
-        Ok(Self { scene, scan: Scan::new(scene)?, sources, latest: noise.clone(), best: noise, start })
+        let eigenvalues = subspace::count(&Eigen::values(scene.covariance.as_ref())?, scene.snapshots);
+        Ok(Self {
+            scene,
+            scan: Scan::new(scene)?,
+            sources,
+            eigenvalues,
+            latest: noise.clone(),
+            best: noise,
+            start,
+        })
     }
 
     /// The best model, settled finely.
@@ -123,7 +136,8 @@ impl<'a> Search<'a> {
 
     fn is_finished(&self) -> bool {
         let count = self.latest.model.directions.len();
-        let enough = (self.best.model.directions.len() + PATIENCE).min(self.scene.capacity());
+        let enough =
+            (self.best.model.directions.len() + PATIENCE).max(self.eigenvalues).min(self.scene.capacity());
         self.start.is_some() || count >= self.sources.unwrap_or(enough)
     }
 }

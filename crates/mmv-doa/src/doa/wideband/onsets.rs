@@ -29,6 +29,9 @@ const GRID_STEP: f64 = 0.06;
 /// this many standard errors. In real rooms echoes reach about 2, and faint speakers about 4.
 const BACKGROUND_FACTOR: f64 = 4.0;
 const MIN_SIGNIFICANCE: f64 = 3.0;
+/// With the count unknown, a source must also claim this share of as many cells as the first. Cells that two
+/// speakers share point at neither, and would otherwise add up to a third.
+const MIN_CLAIM: f64 = 0.1;
 /// Bins in one task. Within it, each bin's steering vectors are the last one's, turned by one bin's phases.
 const BINS_PER_TASK: usize = 32;
 
@@ -162,6 +165,11 @@ impl Election<'_> {
         let height = |direction: Vector| self.votes_for(&near, direction).sum();
         let winner = self.geometry.climb(self.grid[leader], self.step / 2.0, self.step / 16.0, height);
         let (mut claimed, rest) = self.split(winner);
+        let is_faint =
+            self.winners.first().is_some_and(|first| (claimed.len() as f64) < MIN_CLAIM * first.1 as f64);
+        if is_faint && self.sources.is_none() {
+            return None;
+        }
         let lost = tally(&mut claimed, self.geometry, &self.grid);
         self.votes.iter_mut().zip(lost).for_each(|(votes, lost)| *votes -= lost);
         self.winners.push((winner, claimed.len()));

@@ -156,16 +156,29 @@ impl Search<'_> {
         Some(descend(self.band, self.band.models(&[known, &[self.grid[best]]].concat())?, TOLERANCE))
     }
 
+    /// Lets each earlier source look again, since it was placed while the later ones were still unexplained.
+    fn reseated(&self, models: Vec<Model>) -> Vec<Model> {
+        (1..models[0].directions.len()).fold(models, |models, _| {
+            let mut others = models[0].directions.clone();
+            others.rotate_left(1);
+            let rival = self.extended(&others[..others.len() - 1]);
+            // A source that stays still moves to the back, so that the next one gets its turn.
+            let rival = rival.filter(|rival| self.band.cost(rival) < self.band.cost(&models));
+            rival.or_else(|| self.band.models(&others)).unwrap_or(models)
+        })
+    }
+
     /// Adds a source, if one is wanted.
     fn grow(&mut self) -> Option<()> {
         (self.directions.len() < self.sources.unwrap_or(self.band.top.sensors() - 1)).then_some(())?;
         let models = self.extended(&self.directions)?;
-        let directions = models[0].directions.clone();
-        let scores = self.scores(models)?;
+        let scores = self.scores(models.clone())?;
         let evidence: f64 = self.scores.iter().zip(&scores).map(|(old, new)| (old - new).max(0.0)).sum();
         (self.sources.is_some() || evidence > MIN_EVIDENCE).then_some(())?;
+        let models = self.reseated(models);
+        self.directions.clone_from(&models[0].directions);
+        let scores = self.scores(models)?;
         self.scores.iter_mut().zip(scores).for_each(|(old, new)| *old = old.min(new));
-        self.directions = directions;
         Some(())
     }
 }
