@@ -11,6 +11,13 @@ pub enum Cell {
     Text,
 }
 
+impl Cell {
+    /// The number, if it is one.
+    pub fn number(self) -> Option<f64> {
+        if let Self::Number(number) = self { Some(number) } else { None }
+    }
+}
+
 /// A named column.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Column {
@@ -33,6 +40,36 @@ impl Column {
         self.text.push_str(text);
         self.ends.push(self.text.len());
         self.cells.push(cell);
+    }
+
+    /// A column of numbers, in which NaN is missing.
+    pub fn of_numbers(name: impl Into<String>, numbers: impl IntoIterator<Item = f64>) -> Self {
+        let mut column = Self::new(name);
+        numbers.into_iter().for_each(|number| column.push_number(number));
+        column
+    }
+
+    /// Appends a number, or an empty cell for NaN.
+    pub fn push_number(&mut self, number: f64) {
+        if number.is_nan() { self.push("", Cell::Missing) } else { self.push(&number.to_string(), Cell::Number(number)) }
+    }
+
+    /// Appends a copy of another column's cell.
+    pub fn push_from(&mut self, other: &Self, row: usize) {
+        self.push(other.text(row), other.cell(row));
+    }
+
+    /// Puts the cells of `new` in these rows, which ascend.
+    pub fn replace(&mut self, rows: &[usize], new: &Self) {
+        let old = std::mem::take(self);
+        self.name.clone_from(&old.name);
+        let mut replaced = rows.iter().enumerate().peekable();
+        for row in 0..old.cells.len() {
+            match replaced.next_if(|next| *next.1 == row) {
+                Some((index, _)) => self.push_from(new, index),
+                None => self.push_from(&old, row),
+            }
+        }
     }
 
     /// Every cell's meaning, in order.

@@ -1,0 +1,174 @@
+//! Fitting a mixture by expectation and maximisation.
+//!
+//! With responsibilities `r`, t weights `w = r·(ν + |o|)/(ν + distance)`, and a prior worth `n₀` records of
+//! covariance `S₀`, each step sets `S = (Σ (w·d·dᵀ + r·Cov[dh]) + n₀·S₀)/(Σ w + n₀)`.
+
+use std::sync::Arc;
+
+use rand::seq::index;
+use rankfold_linalg::random::Generator;
+use rankfold_linalg::{Accum, Mat, MatRef, Result, multiply, product};
+
+use super::component::{Component, Want, mirror};
+use super::lasso::graphical_lasso;
+use super::{Claims, DEGREES, Mixture, Records, degrees, remainder, knob};
+
+/// A weaker lasso changes nothing, and converges slowly on collinear features.
+const MIN_SPARSITY: f64 = 0.003;
+/// A component whose log density is this far below a record's best is not weighed for it again until the
+/// next call of [`Fit::improve`].
+const FAR: f64 = 10.0;
+
+/// What keeps a covariance from fitting noise.
+#[derive(Debug, Clone)]
+pub struct Prior {
+    /// The covariance of some imaginary records, which every component gains.
+    pub covariance: Arc<Mat<f64>>,
+    /// How many they are.
+    pub records: f64,
+    /// The lasso penalty on the precision matrix.
+    pub sparsity: f64,
+    /// A component with fewer records than this is dropped.
+    pub min_members: f64,
+}
+
+impl Prior {
+    /// Imaginary records whose features are independent, each with this variance.
+    pub fn spherical(width: usize, variance: f64, records: f64) -> Self {
+        let covariance = Mat::from_fn(width, width, |i, j| if i == j { variance } else { 0.0 });
+        Self { covariance: Arc::new(covariance), records, sparsity: 0.0, min_members: 3.0 }
+    }
+}
+
+/// A mixture in training. Every call must pass the same records in the same order, though their holes may
+/// differ.
+#[derive(Debug, Clone)]
+pub struct Fit {
+    /// The mixture so far.
+    pub mixture: Mixture,
+    /// The prior of the next steps.
+    pub prior: Prior,
+    /// Each record's part in each component's covariance; empty before the first step.
+    leverages: Vec<Vec<f64>>,
+}
+
+impl Fit {
+    /// One component, at zero with the prior's covariance.
+    pub fn single(prior: Prior) -> Result<Self> {
+        let covariance = Mat::clone(&prior.covariance);
+        let component = Component::new(1.0, vec![0.0; covariance.nrows()], covariance)?;
+        Ok(Self { mixture: Mixture { components: vec![component] }, prior, leverages: Vec::new() })
+    }
+
+    /// Up to `count` components around random records of `filled`, which is this fit's completion of them.
+    /// They start with its first covariance, and share a prior that is made from it.
+    pub fn split(&self, filled: MatRef<f64>, count: usize, generator: &mut Generator) -> Self {
+        let (width, total) = filled.shape();
+        let pooled = &self.mixture.components[0];
+        let seeds = index::sample(generator, total, count.min(total)).into_vec();
+        let centres = Mat::from_fn(width, seeds.len(), |i, k| filled[(i, seeds[k])]);
+        let halves: Vec<f64> = centres.col_iter().map(|centre| 0.5 * centre.squared_norm_l2()).collect();
+        let mut groups = vec![(0.0, vec![0.0; width]); seeds.len()];
+        for (record, overlaps) in filled.col_iter().zip(product(centres.transpose(), filled).col_iter()) {
+            let distance = |k: usize| halves[k] - overlaps[k];
+            let nearest = (0..seeds.len()).min_by(|&a, &b| distance(a).total_cmp(&distance(b))).unwrap_or(0);
+            groups[nearest].0 += 1.0;
+            groups[nearest].1.iter_mut().zip(record.iter()).for_each(|(sum, x)| *sum += x);
+        }
+        let component = |(size, sum): (f64, Vec<f64>)| {
+            let mut component = pooled.clone();
+            (component.share, component.mean) = (size / total as f64, sum.iter().map(|x| x / size).collect());
+            component
+        };
+        let components = groups.into_iter().filter(|group| group.0 > 0.0).map(component).collect();
+
+        // A group varies less than the whole, but no less than what the other features leave unexplained.
+        let unexplained = |i, j| if i == j { pooled.precision[(i, i)].recip() } else { 0.0 };
+        let (a, b) = (knob("PA", 0.333), knob("PB", 0.667));
+        let within = Mat::from_fn(width, width, |i, j| a * pooled.covariance[(i, j)] + b * unexplained(i, j));
+        let records = knob("PN", 1.5) * width as f64 / count as f64 + knob("PC", 0.0);
+        let prior = Prior { covariance: Arc::new(within), records, sparsity: 0.0, min_members: knob("MINM", 3.0) };
+        Self { mixture: Mixture { components }, prior, leverages: Vec::new() }
+    }
+
+    /// Takes `steps` steps. `weights`, if given, says how much each record counts.
+    pub fn improve(&mut self, records: &Records, steps: usize, weights: Option<&[f64]>) -> Result<()> {
+        let mut last: Vec<Claims> = Vec::new();
+        let far = knob("FAR", FAR);
+        for _ in 0..steps {
+            // A record whose best component was dropped must look at all of them again.
+            let is_lost = |record: usize| last.iter().all(|claims| claims.lags[record] < 0.0);
+            let lost: Vec<bool> = (0..records.count()).map(is_lost).collect();
+            let is_near = |index: usize, record: usize| lost[record] || last[index].lags[record] > -far;
+            let mut claims = self.mixture.claim(records, is_near, |index, record| self.leverage(index, record));
+            for claims in &mut claims {
+                claims.shares.iter_mut().zip(weights.unwrap_or(&[])).for_each(|(share, weight)| *share *= weight);
+            }
+            let sizes: Vec<f64> = claims.iter().map(|claims| claims.shares.iter().sum()).collect();
+            let least = sizes.iter().copied().fold(0.0, f64::max).min(self.prior.min_members);
+            let total: f64 = sizes.iter().filter(|&&size| size >= least).sum();
+
+            let (mut components, mut leverages) = (Vec::new(), Vec::new());
+            last.clear();
+            for (index, claims) in claims.into_iter().enumerate().filter(|(index, _)| sizes[*index] >= least) {
+                let (component, parts) = self.maximize(index, records, &claims, sizes[index] / total)?;
+                components.push(component);
+                leverages.push(parts);
+                last.push(claims);
+            }
+            self.leverages = if components.len() > 1 { leverages } else { Vec::new() };
+            self.mixture = Mixture { components };
+        }
+        Ok(())
+    }
+
+    fn leverage(&self, index: usize, record: usize) -> f64 {
+        self.leverages.get(index).map_or(0.0, |parts| parts[record])
+    }
+
+    /// A component's next estimate, and each record's part in it.
+    fn maximize(
+        &self,
+        index: usize,
+        records: &Records,
+        claims: &Claims,
+        share: f64,
+    ) -> Result<(Component, Vec<f64>)> {
+        let (component, width) = (&self.mixture.components[index], records.width());
+        let (mut scatter, mut of_holes) = (Mat::zeros(width, width), Mat::zeros(width, width));
+        let (mut weights, mut sum) = (vec![0.0; records.count()], vec![0.0; width]);
+        let want = Want::Scatter { weights: &claims.shares, sum: &mut of_holes };
+        component.condition(records, &claims.members(records), want, |batch| {
+            for (column, &record) in batch.records.iter().enumerate() {
+                let distance = batch.distances[column];
+                let distance = distance / remainder(self.leverage(index, record), distance);
+                let weight = claims.shares[record] * degrees(records, record) / (DEGREES + distance);
+                let root = weight.sqrt();
+                for (deviation, sum) in batch.deviations.col_as_slice_mut(column).iter_mut().zip(&mut sum) {
+                    *sum += weight * *deviation;
+                    *deviation *= root;
+                }
+                weights[record] = weight;
+            }
+            let weighted = batch.deviations.subcols(0, batch.records.len());
+            multiply(scatter.as_mut(), Accum::Add, weighted, weighted.transpose(), 1.0);
+        });
+
+        let Prior { covariance: imagined, records: imaginary, sparsity, .. } = &self.prior;
+        let mass: f64 = weights.iter().sum();
+        let (per_real, per_record) = (mass.recip(), (mass + imaginary).recip());
+        for j in 0..width {
+            let (holes, imagined) = (of_holes.col_as_slice(j), imagined.col_as_slice(j));
+            for (i, entry) in scatter.col_as_slice_mut(j).iter_mut().enumerate().skip(j) {
+                *entry = (*entry - sum[i] * sum[j] * per_real + holes[i] + imaginary * imagined[i]) * per_record;
+            }
+        }
+        if *sparsity > MIN_SPARSITY {
+            mirror(&mut scatter);
+            scatter = graphical_lasso(&scatter, *sparsity);
+        }
+        let mean = component.mean.iter().zip(&sum).map(|(mean, sum)| mean + sum * per_real).collect();
+        weights.iter_mut().for_each(|weight| *weight *= per_record);
+        Ok((Component::new(share, mean, scatter)?, weights))
+    }
+}

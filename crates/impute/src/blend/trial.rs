@@ -1,0 +1,75 @@
+//! The training records with cells held back, on which the experts compete.
+
+use rankfold_hrmc::mixture::{Fit, Moments, Prior, Records};
+use rankfold_linalg::statistics::median;
+use rankfold_linalg::{MatRef, Result};
+use rayon::prelude::*;
+
+use crate::assess::{Place, without};
+use crate::coding::Coding;
+
+/// One held-back feature of one record.
+struct Question {
+    cell: (usize, usize),
+    /// The square root of its weight in the error.
+    stress: f64,
+}
+
+pub(super) struct Fold {
+    pub records: Records,
+    questions: Vec<Question>,
+}
+
+pub(super) struct Trial {
+    pub coding: Coding,
+    /// The records with nothing held back.
+    pub whole: Records,
+    pub folds: Vec<Fold>,
+}
+
+/// A fit for each fold, and their weighted misses on all the held-back features.
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub fits: Vec<Fit>,
+    pub misses: Vec<f64>,
+}
+
+pub(super) fn root_mean_square(misses: &[f64]) -> f64 {
+    (misses.iter().map(|miss| miss * miss).sum::<f64>() / misses.len().max(1) as f64).sqrt()
+}
+
+pub(super) fn median_size(misses: &[f64]) -> f64 {
+    median(&mut misses.iter().map(|miss| miss.abs()).collect::<Vec<_>>()).unwrap_or(0.0)
+}
+
+impl Trial {
+    /// `weights` says how much each variable's error counts.
+    pub fn new(coding: Coding, values: MatRef<f64>, held_back: &[Vec<Place>], weights: &[f64]) -> Self {
+        let spans = coding.spans();
+        let importances: Vec<f64> = coding.coders.iter().flat_map(|coder| coder.importances()).collect();
+        let ask = |&(record, j): &Place| {
+            let importances = &importances;
+            spans[j].clone().map(move |i| Question { cell: (i, record), stress: (weights[j] * importances[i]).sqrt() })
+        };
+        let fold = |cells: &Vec<Place>| Fold {
+            records: Records::new(coding.encode(without(values, cells).as_ref())),
+            questions: cells.iter().flat_map(ask).collect(),
+        };
+        let folds = held_back.iter().map(fold).collect();
+        Self { whole: Records::new(coding.encode(values)), coding, folds }
+    }
+
+    /// Improves each fold's fit, under a new prior if one is given, and scores it.
+    pub fn enter(&self, mut fits: Vec<Fit>, prior: Option<&Prior>, steps: usize) -> Result<Entry> {
+        let train = |(fit, fold): (&mut Fit, &Fold)| {
+            prior.into_iter().for_each(|prior| fit.prior = prior.clone());
+            fit.improve(&fold.records, steps, None)?;
+            let mut moments = Moments::zeros(&fold.records, false);
+            fit.mixture.predict(&fold.records, 1.0, &mut moments);
+            let miss = |&Question { cell, stress }: &Question| stress * (moments.means[cell] - self.whole.values()[cell]);
+            Ok(fold.questions.iter().map(miss).collect::<Vec<f64>>())
+        };
+        let misses: Result<Vec<_>> = fits.par_iter_mut().zip(&self.folds).map(train).collect();
+        Ok(Entry { misses: misses?.concat(), fits })
+    }
+}

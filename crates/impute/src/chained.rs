@@ -1,0 +1,134 @@
+//! Multiple imputation by chained equations: each variable in turn is regressed on all the others.
+//!
+//! Each regression is drawn by a Bayesian bootstrap. A quantity then takes the observed value of one of the
+//! records whose prediction is nearest its own, and a category is drawn with its predicted chances.
+
+use std::ops::Range;
+
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+use rand_distr::Exp1;
+use rankfold_admm_core::{Certificate, Check, Driver, Iteration, Status, Step};
+use rankfold_linalg::random::Generator;
+use rankfold_linalg::{Cholesky, Error, Mat, MatRef, Result, gram, product};
+use rayon::prelude::*;
+
+use crate::blend::{generator_of, pick};
+use crate::coding::{Coder, Coding};
+
+pub(crate) const DEFAULT_CHAINS: usize = 5;
+pub(crate) const DEFAULT_ROUNDS: usize = 5;
+/// The nearest records among which a donor is drawn.
+const DONORS: usize = 5;
+/// Imaginary records for each feature, which keep a regression defined when features outnumber records.
+const RIDGE_PER_FEATURE: f64 = 0.05;
+
+struct Chain {
+    /// Features × records, with a last feature of ones.
+    features: Mat<f64>,
+    generator: Generator,
+}
+
+/// A variable with holes.
+struct Target<'a> {
+    coder: &'a Coder,
+    span: Range<usize>,
+    seen: Vec<usize>,
+    holes: Vec<usize>,
+}
+
+impl Chain {
+    fn new(encoded: &Mat<f64>, targets: &[Target], generator: Generator) -> Self {
+        let mut features = encoded.clone();
+        features.resize_with(encoded.nrows() + 1, encoded.ncols(), |_, _| 1.0);
+        let mut chain = Self { features, generator };
+        for target in targets {
+            target.holes.iter().for_each(|&hole| chain.donate(target, &target.seen, hole));
+        }
+        chain
+    }
+
+    fn donate(&mut self, target: &Target, donors: &[usize], hole: usize) {
+        let donor = donors.choose(&mut self.generator);
+        for i in target.span.clone() {
+            self.features[(i, hole)] = donor.map_or(0.0, |&donor| self.features[(i, donor)]);
+        }
+    }
+
+    /// The target's predicted features in every record.
+    fn regress(&mut self, target: &Target) -> Result<Mat<f64>> {
+        let (width, span) = (self.features.nrows(), &target.span);
+        let roots: Vec<f64> = target.seen.iter().map(|_| self.generator.sample::<f64, _>(Exp1).sqrt()).collect();
+        let weighted = Mat::from_fn(width, roots.len(), |i, k| roots[k] * self.features[(i, target.seen[k])]);
+        let mut system = gram(weighted.as_ref());
+        let mut slopes = system.subcols(span.start, span.len()).to_owned();
+        // Emptying the target's own rows and columns leaves it with slopes of zero.
+        slopes.subrows_mut(span.start, span.len()).fill(0.0);
+        system.subrows_mut(span.start, span.len()).fill(0.0);
+        system.subcols_mut(span.start, span.len()).fill(0.0);
+        (0..width).for_each(|i| system[(i, i)] += RIDGE_PER_FEATURE * width as f64);
+        Cholesky::new(system).ok_or(Error::Numerical("a regression is singular"))?.solve(slopes.as_mut());
+        Ok(product(slopes.transpose(), self.features.as_ref()))
+    }
+
+    fn redraw(&mut self, target: &Target) -> Result<()> {
+        let predicted = self.regress(target)?;
+        let mut donors = target.seen.clone();
+        donors.sort_by(|&a, &b| predicted[(0, a)].total_cmp(&predicted[(0, b)]));
+        for &hole in &target.holes {
+            if let Coder::Category { .. } = target.coder {
+                let level = pick(target.coder.chances(predicted.col_as_slice(hole)), &mut self.generator);
+                target.coder.encode(level as f64, &mut self.features.col_as_slice_mut(hole)[target.span.clone()]);
+                continue;
+            }
+            let distance = |donor: usize| (predicted[(0, donor)] - predicted[(0, hole)]).abs();
+            let middle = donors.partition_point(|&donor| predicted[(0, donor)] < predicted[(0, hole)]);
+            let mut nearest = donors[middle.saturating_sub(DONORS)..donors.len().min(middle + DONORS)].to_vec();
+            nearest.sort_by(|&a, &b| distance(a).total_cmp(&distance(b)));
+            self.donate(target, &nearest[..DONORS.min(nearest.len())], hole);
+        }
+        Ok(())
+    }
+}
+
+struct Chains<'a> {
+    chains: Vec<Chain>,
+    targets: Vec<Target<'a>>,
+    rounds_left: usize,
+}
+
+impl Iteration for Chains<'_> {
+    fn step(&mut self) -> Result<Step> {
+        let round = |chain: &mut Chain| self.targets.iter().try_for_each(|target| chain.redraw(target));
+        self.chains.par_iter_mut().try_for_each(round)?;
+        self.rounds_left -= 1;
+        // A sampler has no residual. Its rule is to run its rounds.
+        let left = self.rounds_left as f64;
+        Ok(Step { residual: left, check: Check::Residual, measures: vec![("rounds_left", left)] })
+    }
+
+    fn certificate(&mut self) -> Result<Certificate> {
+        Ok(Certificate::default())
+    }
+}
+
+/// Each chain's last features × records.
+pub(crate) fn run(
+    coding: &Coding,
+    values: MatRef<f64>,
+    (count, rounds): (usize, usize),
+    seed: u64,
+    driver: &mut Driver,
+) -> Result<(Vec<Mat<f64>>, Status)> {
+    let encoded = coding.encode(values);
+    let target = |(coder, span): (_, Range<usize>)| {
+        let (holes, seen) = (0..values.nrows()).partition(|&row| encoded[(span.start, row)].is_nan());
+        Target { coder, span, seen, holes }
+    };
+    let varying = coding.coders.iter().zip(coding.spans()).filter(|pair| !pair.1.is_empty());
+    let targets: Vec<Target> = varying.map(target).filter(|target| !target.holes.is_empty()).collect();
+    let chains = (0..count).map(|index| Chain::new(&encoded, &targets, generator_of(index, seed))).collect();
+    let mut chains = Chains { chains, targets, rounds_left: rounds };
+    let (status, _) = driver.run(&mut chains, 0.5)?;
+    Ok((chains.chains.into_iter().map(|chain| chain.features).collect(), status))
+}
