@@ -1,6 +1,6 @@
 //! Scores of a filled table, with one record a row, and Rubin's rules for pooling several.
 
-use rankfold_linalg::MatRef;
+use rankfold_linalg::{Mat, MatRef};
 
 /// A table's truth, the part of it that a method saw, and that method's answer.
 #[derive(Debug, Clone, Copy)]
@@ -23,6 +23,15 @@ impl Filled<'_> {
     fn hidden(&self, j: usize) -> impl Iterator<Item = (f64, f64)> {
         let rows = (0..self.truth.nrows()).filter(move |&i| self.observed[(i, j)].is_nan());
         rows.map(move |i| (self.filled[(i, j)], self.truth[(i, j)])).filter(|pair| !pair.1.is_nan())
+    }
+
+    /// The answer, rounded in the columns whose observed cells are all whole numbers. That puts a method that
+    /// gives fractions on the same footing as one that does not.
+    pub fn rounded(&self) -> Mat<f64> {
+        let is_whole = |j: usize| self.observed.col(j).iter().all(|x| x.is_nan() || x.fract() == 0.0);
+        let whole: Vec<bool> = (0..self.observed.ncols()).map(is_whole).collect();
+        let cell = |i, j: usize| if whole[j] { self.filled[(i, j)].round() } else { self.filled[(i, j)] };
+        Mat::from_fn(self.filled.nrows(), self.filled.ncols(), cell)
     }
 
     /// `‖answer − truth‖/‖truth‖` over the hidden cells.

@@ -41,7 +41,7 @@ pub(crate) fn is_name(column: &Column, row: usize, decimal: char) -> bool {
 
 fn select(column: &Column, name: String, rows: std::ops::Range<usize>) -> Column {
     let mut selected = Column::new(name);
-    rows.for_each(|row| selected.push(column.text(row), column.cell(row)));
+    rows.for_each(|row| selected.push_from(column, row));
     selected
 }
 

@@ -132,6 +132,10 @@ impl Coder {
         }
     }
 
+    pub fn is_curved(&self) -> bool {
+        matches!(self, Self::Quantity { values, .. } if values.len() > 2)
+    }
+
     /// Whether this can serve the variable, as one that was read from a file may not.
     pub fn fits(&self, variable: &Variable) -> bool {
         let rises = |knots: &[f64]| knots.len() >= 2 && knots.is_sorted_by(|a, b| a < b);

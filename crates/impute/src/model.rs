@@ -1,7 +1,7 @@
 //! A fitted blend, which fills any table that has its columns.
 
 use rankfold_admm_core::{Report, Status};
-use rankfold_hrmc::mixture::{Mixture, Moments, Records, knob};
+use rankfold_hrmc::mixture::{Mixture, Moments, Records};
 use rankfold_linalg::{Error, MatRef, Result};
 use rankfold_table::Table;
 use rayon::prelude::*;
@@ -39,8 +39,8 @@ impl Model {
         Ok(Imputation::new(table, (&data, &self.coding), self.fills(table, &data, options), &[], options, report))
     }
 
-    /// A model that was read from a file may have been edited.
-    fn check(&self) -> Result<()> {
+    /// Refuses a model whose parts do not fit together, as one from an edited file may not.
+    pub fn check(&self) -> Result<()> {
         let (count, width) = (self.variables.len(), self.coding.width());
         let is_sound = [self.coding.coders.len(), self.exact.len()] == [count; 2]
             && self.coding.coders.iter().zip(&self.variables).all(|(coder, variable)| coder.fits(variable))
@@ -65,7 +65,7 @@ impl Model {
 
     fn predict(&self, values: MatRef<f64>, reach: Option<f64>) -> (Guesses, Guesses<[f64; 2]>) {
         let records = Records::new(self.coding.encode(values));
-        let mut moments = Moments::zeros(&records, reach.is_some() || knob("SMEAR", 0.0) > 0.0);
+        let mut moments = Moments::zeros(&records, reach.is_some() || self.coding.coders.iter().any(Coder::is_curved));
         self.members.iter().for_each(|(weight, mixture)| mixture.predict(&records, *weight, &mut moments));
         let (mut guesses, mut bounds) = (Vec::new(), Vec::new());
         for (j, (coder, span)) in self.coding.coders.iter().zip(self.coding.spans()).enumerate() {
@@ -79,11 +79,22 @@ impl Model {
                 Coder::Category { .. } => [coder.chances(features(row)).into_iter().fold(0.0, f64::max); 2],
                 Coder::Fixed(value) => [*value; 2],
             };
-            let smear = knob("SMEAR", 0.0);
-            guesses.push(holes().map(|row| if smear > 0.0 && matches!(coder, Coder::Quantity { values, .. } if values.len() > 2) { let e = ends(row, 1.732 * smear); (e[0] + e[1] + 4.0 * self.decode(j, features(row))) / 6.0 } else { self.decode(j, features(row)) }).collect());
+            let deviation = |row: usize| if coder.is_curved() { moments.deviation((span.start, row)) } else { 0.0 };
+            guesses.push(holes().map(|row| self.expected(j, features(row), deviation(row))).collect());
             bounds.push(reach.map_or_else(Vec::new, |reach| holes().map(|row| ends(row, reach)).collect()));
         }
         (guesses, bounds)
+    }
+
+    /// A variable's best guess, from the mean and deviation of its features. Through a curved map the mean
+    /// feature would give the median value, so the mean value is found by three-point quadrature.
+    pub(crate) fn expected(&self, variable: usize, features: &[f64], deviation: f64) -> f64 {
+        let middle = self.decode(variable, features);
+        if !self.coding.coders[variable].is_curved() {
+            return middle;
+        }
+        let sides = [-1.0, 1.0].map(|side| self.decode(variable, &[features[0] + side * 3f64.sqrt() * deviation]));
+        middle + ((sides[0] - middle) + (sides[1] - middle)) / 6.0
     }
 
     /// A variable's value from its features: within the range seen, or if it is exact, of a sign seen.

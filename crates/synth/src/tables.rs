@@ -116,11 +116,37 @@ impl Questionnaire {
     }
 }
 
+/// Standard Gaussian columns with one correlation between every pair, which is also the slope of any column's
+/// regression on another.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Correlated {
+    /// The number of rows.
+    pub records: usize,
+    /// The number of columns.
+    pub columns: usize,
+    /// The correlation.
+    pub correlation: f64,
+}
+
+impl Correlated {
+    /// Draws the table that `seed` names.
+    pub fn generate(&self, seed: u64) -> Result<Mat<f64>> {
+        require_shape(self.records, self.columns)?;
+        require_share("correlation", self.correlation)?;
+        let generator = &mut seeded(seed);
+        let common: Mat<f64> = gaussian(self.records, 1, generator);
+        let (shared, own) = (self.correlation.sqrt(), (1.0 - self.correlation).sqrt());
+        Ok(Mat::from_fn(self.records, self.columns, |i, _| shared * common[(i, 0)] + own * normal::<f64>(generator)))
+    }
+}
+
 /// Why cells go missing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mechanism {
     /// Completely at random.
+    #[default]
     Mcar,
     /// At random given what is observed. The first quarter of the columns stay whole, and a cell elsewhere
     /// is likelier to go when its record is high in one of those.

@@ -1,5 +1,8 @@
 #![doc = include_str!("../README.md")]
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 /// What a cell's text means.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Cell {
@@ -18,6 +21,21 @@ impl Cell {
     }
 }
 
+/// How a workbook stored a cell, where its text and meaning do not say.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Native {
+    /// As text, though it reads as a number.
+    Text,
+    /// As true or false.
+    Boolean(bool),
+    /// As an error value, such as `#DIV/0!`.
+    Error,
+    /// As a number with this format, such as `0.0%`.
+    Formatted(Arc<str>),
+    /// As a date, a time or a duration: a count of days, and its format.
+    Days(f64, Arc<str>),
+}
+
 /// A named column.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Column {
@@ -27,6 +45,8 @@ pub struct Column {
     /// Every cell's text, end to end, since a string for each would triple the memory.
     text: String,
     ends: Vec<usize>,
+    /// It stops at the last cell that has one, so a text file's columns pay nothing.
+    natives: Vec<Option<Native>>,
 }
 
 impl Column {
@@ -54,22 +74,55 @@ impl Column {
         if number.is_nan() { self.push("", Cell::Missing) } else { self.push(&number.to_string(), Cell::Number(number)) }
     }
 
-    /// Appends a copy of another column's cell.
-    pub fn push_from(&mut self, other: &Self, row: usize) {
-        self.push(other.text(row), other.cell(row));
+    /// Appends a cell of a workbook.
+    pub fn push_native(&mut self, text: &str, cell: Cell, native: Option<Native>) {
+        if native.is_some() {
+            self.natives.resize(self.cells.len(), None);
+            self.natives.push(native);
+        }
+        self.push(text, cell);
     }
 
-    /// Puts the cells of `new` in these rows, which ascend.
+    /// Appends a copy of another column's cell.
+    pub fn push_from(&mut self, other: &Self, row: usize) {
+        self.push_native(other.text(row), other.cell(row), other.native(row).cloned());
+    }
+
+    /// Puts the cells of `new` in these rows, which ascend. Each is stored as an old cell with the same text
+    /// was, or else in the format of the column's numbers.
     pub fn replace(&mut self, rows: &[usize], new: &Self) {
         let old = std::mem::take(self);
         self.name.clone_from(&old.name);
+        let stored = || (0..old.natives.len()).filter_map(|row| Some((old.text(row), old.native(row)?)));
+        let alike: HashMap<&str, &Native> = stored().collect();
+        let format = stored().map(|cell| cell.1).find(|native| matches!(native, Native::Formatted(_)));
         let mut replaced = rows.iter().enumerate().peekable();
         for row in 0..old.cells.len() {
             match replaced.next_if(|next| *next.1 == row) {
-                Some((index, _)) => self.push_from(new, index),
+                Some((index, _)) => {
+                    let native = alike.get(new.text(index)).copied().or(format).cloned();
+                    self.push_native(new.text(index), new.cell(index), native);
+                }
                 None => self.push_from(&old, row),
             }
         }
+    }
+
+    /// Rewrites the numbers with this decimal mark.
+    pub fn set_decimal(&mut self, mark: char) {
+        let old = std::mem::take(self);
+        self.name.clone_from(&old.name);
+        for (row, &cell) in old.cells.iter().enumerate() {
+            match cell {
+                Cell::Number(_) => self.push(&old.text(row).replace(['.', ','], mark.encode_utf8(&mut [0; 4])), cell),
+                _ => self.push_from(&old, row),
+            }
+        }
+    }
+
+    /// How a workbook stored one cell, if that was out of the ordinary.
+    pub fn native(&self, row: usize) -> Option<&Native> {
+        self.natives.get(row)?.as_ref()
     }
 
     /// Every cell's meaning, in order.
@@ -89,6 +142,12 @@ impl Column {
     }
 }
 
+/// Whether text is a code such as `007`, which a number would spoil.
+pub fn is_zero_padded(text: &str) -> bool {
+    let text = text.trim();
+    text.len() > 1 && text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 /// Columns of equal length.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Table {
@@ -100,6 +159,20 @@ impl Table {
     /// The number of rows, without the header.
     pub fn rows(&self) -> usize {
         self.columns.first().map_or(0, |column| column.cells.len())
+    }
+
+    /// The table turned over, for one that has a record in each column. The first column's cells become the
+    /// header, and the header becomes the first column.
+    pub fn transposed(&self) -> Self {
+        let Some((first, others)) = self.columns.split_first() else { return Self::default() };
+        let mut names = Column::new(&first.name);
+        others.iter().for_each(|column| names.push(&column.name, Cell::Text));
+        let turned = |row: usize| {
+            let mut turned = Column::new(first.text(row));
+            others.iter().for_each(|column| turned.push_from(column, row));
+            turned
+        };
+        Self { columns: std::iter::once(names).chain((0..self.rows()).map(turned)).collect() }
     }
 
     /// The index of the first column with this name.

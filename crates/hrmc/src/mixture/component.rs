@@ -78,6 +78,9 @@ impl Component {
         mut want: Want,
         mut visit: impl FnMut(&mut Batch),
     ) {
+        if chosen.is_empty() {
+            return;
+        }
         let width = records.width();
         let only_holes = match want {
             Want::Variances => true,
@@ -189,12 +192,12 @@ impl<'a> Pass<'a> {
             Route::Observed => (&component.covariance, &batch.deviations, 1.0, 0.0),
         };
         let mut indices: [&[u32]; LANES] = [&[]; LANES];
-        let mut lanes: [(&[u32], &[f64]); LANES] = [(&[], &[]); LANES];
+        let mut vectors = [given.col_as_slice(first); LANES];
         for (lane, &record) in group.iter().enumerate() {
             indices[lane] = if route == Route::Holes { records.holes(record) } else { records.observed(record) };
-            lanes[lane] = (indices[lane], given.col_as_slice(first + lane));
+            vectors[lane] = given.col_as_slice(first + lane);
         }
-        systems.load(matrix, &lanes[..group.len()]);
+        systems.load(matrix, indices, vectors);
         for (column, form) in (first..first + group.len()).zip(systems.factor()) {
             let whole = short_dot(batch.deviations.col_as_slice(column), gradients.col_as_slice(column));
             batch.distances[column] = (whole + sign * form).max(0.0);

@@ -11,13 +11,14 @@ use rankfold_linalg::{Accum, Mat, MatRef, Result, multiply, product};
 
 use super::component::{Component, Want, mirror};
 use super::lasso::graphical_lasso;
-use super::{Claims, DEGREES, Mixture, Records, degrees, remainder, knob};
+use super::{Claims, DEGREES, Mixture, Moments, Records, degrees, remainder, knob};
 
 /// A weaker lasso changes nothing, and converges slowly on collinear features.
 const MIN_SPARSITY: f64 = 0.003;
-/// A component whose log density is this far below a record's best is not weighed for it again until the
-/// next call of [`Fit::improve`].
-const FAR: f64 = 10.0;
+/// A component whose log density is this far below a record's best is not weighed for that record again.
+const FAR: f64 = 6.0;
+/// The nearest centres that a record starts out with.
+const CANDIDATES: usize = 5;
 
 /// What keeps a covariance from fitting noise.
 #[derive(Debug, Clone)]
@@ -50,6 +51,8 @@ pub struct Fit {
     pub prior: Prior,
     /// Each record's part in each component's covariance; empty before the first step.
     leverages: Vec<Vec<f64>>,
+    /// For each component, whether each record is near enough to be weighed; empty if all are.
+    near: Vec<Vec<bool>>,
 }
 
 impl Fit {
@@ -57,7 +60,7 @@ impl Fit {
     pub fn single(prior: Prior) -> Result<Self> {
         let covariance = Mat::clone(&prior.covariance);
         let component = Component::new(1.0, vec![0.0; covariance.nrows()], covariance)?;
-        Ok(Self { mixture: Mixture { components: vec![component] }, prior, leverages: Vec::new() })
+        Ok(Self { mixture: Mixture { components: vec![component] }, prior, leverages: Vec::new(), near: Vec::new() })
     }
 
     /// Up to `count` components around random records of `filled`, which is this fit's completion of them.
@@ -69,37 +72,53 @@ impl Fit {
         let centres = Mat::from_fn(width, seeds.len(), |i, k| filled[(i, seeds[k])]);
         let halves: Vec<f64> = centres.col_iter().map(|centre| 0.5 * centre.squared_norm_l2()).collect();
         let mut groups = vec![(0.0, vec![0.0; width]); seeds.len()];
-        for (record, overlaps) in filled.col_iter().zip(product(centres.transpose(), filled).col_iter()) {
-            let distance = |k: usize| halves[k] - overlaps[k];
-            let nearest = (0..seeds.len()).min_by(|&a, &b| distance(a).total_cmp(&distance(b))).unwrap_or(0);
+        let mut near = vec![vec![false; total]; seeds.len()];
+        let mut ranked = Vec::new();
+        let overlaps = product(centres.transpose(), filled);
+        for (record, values) in filled.col_iter().enumerate() {
+            ranked.clear();
+            ranked.extend(halves.iter().zip(overlaps.col_as_slice(record)).map(|(half, overlap)| half - overlap).zip(0..));
+            let closer = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0);
+            let kept = (knob("CAND", CANDIDATES as f64) as usize).min(seeds.len());
+            ranked.select_nth_unstable_by(kept - 1, closer);
+            ranked[..kept].iter().for_each(|candidate| near[candidate.1][record] = true);
+            let nearest = ranked[..kept].iter().copied().min_by(closer).map_or(0, |nearest| nearest.1);
             groups[nearest].0 += 1.0;
-            groups[nearest].1.iter_mut().zip(record.iter()).for_each(|(sum, x)| *sum += x);
+            groups[nearest].1.iter_mut().zip(values.iter()).for_each(|(sum, x)| *sum += x);
         }
         let component = |(size, sum): (f64, Vec<f64>)| {
             let mut component = pooled.clone();
             (component.share, component.mean) = (size / total as f64, sum.iter().map(|x| x / size).collect());
             component
         };
-        let components = groups.into_iter().filter(|group| group.0 > 0.0).map(component).collect();
+        let held = groups.into_iter().zip(near).filter(|(group, _)| group.0 > 0.0);
+        let (components, near) = held.map(|(group, near)| (component(group), near)).unzip();
 
         // A group varies less than the whole, but no less than what the other features leave unexplained.
         let unexplained = |i, j| if i == j { pooled.precision[(i, i)].recip() } else { 0.0 };
         let (a, b) = (knob("PA", 0.333), knob("PB", 0.667));
         let within = Mat::from_fn(width, width, |i, j| a * pooled.covariance[(i, j)] + b * unexplained(i, j));
-        let records = knob("PN", 1.5) * width as f64 / count as f64 + knob("PC", 0.0);
+        let records = knob("PN", 1.5) * width as f64 / count as f64 + knob("PC", 1.0);
         let prior = Prior { covariance: Arc::new(within), records, sparsity: 0.0, min_members: knob("MINM", 3.0) };
-        Self { mixture: Mixture { components }, prior, leverages: Vec::new() }
+        Self { mixture: Mixture { components }, prior, leverages: Vec::new(), near }
+    }
+
+    /// Lets every record weigh every component again, however far apart they were.
+    pub fn reconsider(&mut self) {
+        self.near.clear();
+    }
+
+    /// [`Mixture::predict`] for the training records, which is quicker since it skips far components.
+    pub fn predict(&self, records: &Records, weight: f64, sums: &mut Moments) {
+        let claims = self.mixture.claim(records, |index, record| self.is_near(index, record), |_, _| 0.0);
+        self.mixture.predict_by(claims, records, weight, sums);
     }
 
     /// Takes `steps` steps. `weights`, if given, says how much each record counts.
     pub fn improve(&mut self, records: &Records, steps: usize, weights: Option<&[f64]>) -> Result<()> {
-        let mut last: Vec<Claims> = Vec::new();
         let far = knob("FAR", FAR);
         for _ in 0..steps {
-            // A record whose best component was dropped must look at all of them again.
-            let is_lost = |record: usize| last.iter().all(|claims| claims.lags[record] < 0.0);
-            let lost: Vec<bool> = (0..records.count()).map(is_lost).collect();
-            let is_near = |index: usize, record: usize| lost[record] || last[index].lags[record] > -far;
+            let is_near = |index, record| self.is_near(index, record);
             let mut claims = self.mixture.claim(records, is_near, |index, record| self.leverage(index, record));
             for claims in &mut claims {
                 claims.shares.iter_mut().zip(weights.unwrap_or(&[])).for_each(|(share, weight)| *share *= weight);
@@ -109,17 +128,28 @@ impl Fit {
             let total: f64 = sizes.iter().filter(|&&size| size >= least).sum();
 
             let (mut components, mut leverages) = (Vec::new(), Vec::new());
-            last.clear();
+            let mut near: Vec<Vec<bool>> = Vec::new();
+            let mut has_home = vec![false; records.count()];
             for (index, claims) in claims.into_iter().enumerate().filter(|(index, _)| sizes[*index] >= least) {
                 let (component, parts) = self.maximize(index, records, &claims, sizes[index] / total)?;
                 components.push(component);
                 leverages.push(parts);
-                last.push(claims);
+                near.push(claims.lags.iter().map(|&lag| lag > -far).collect());
+                has_home.iter_mut().zip(&claims.lags).for_each(|(has_home, &lag)| *has_home |= lag == 0.0);
             }
+            // A record whose best component was dropped must look at all of them again.
+            for record in (0..records.count()).filter(|&record| !has_home[record]) {
+                near.iter_mut().for_each(|near| near[record] = true);
+            }
+            self.near = near;
             self.leverages = if components.len() > 1 { leverages } else { Vec::new() };
             self.mixture = Mixture { components };
         }
         Ok(())
+    }
+
+    fn is_near(&self, index: usize, record: usize) -> bool {
+        self.near.get(index).is_none_or(|near| near[record])
     }
 
     fn leverage(&self, index: usize, record: usize) -> f64 {

@@ -26,7 +26,7 @@ pub fn knob(name: &str, default: f64) -> f64 {
 /// The degrees of freedom. Errors are flat from 8 to 30; heavy tails keep odd records from steering a fit.
 const DEGREES: f64 = 15.0;
 /// A component whose log density is this far below a record's best has no part in that record.
-const NEGLIGIBLE: f64 = 4.0;
+const NEGLIGIBLE: f64 = 2.5;
 /// Bounds the leave-out correction for a record that alone spans some direction.
 const MIN_REMAINDER: f64 = 0.02;
 
@@ -95,7 +95,11 @@ impl Mixture {
 
     /// Adds `weight` times the moments of each hole to `sums`.
     pub fn predict(&self, records: &Records, weight: f64, sums: &mut Moments) {
-        for (component, claims) in self.components.iter().zip(self.claim_all(records)) {
+        self.predict_by(self.claim_all(records), records, weight, sums);
+    }
+
+    fn predict_by(&self, claims: Vec<Claims>, records: &Records, weight: f64, sums: &mut Moments) {
+        for (component, claims) in self.components.iter().zip(claims) {
             let want = if sums.squares.is_some() { Want::Variances } else { Want::Means };
             component.condition(records, &claims.members(records), want, |batch| {
                 for (column, &record) in batch.records.iter().enumerate() {

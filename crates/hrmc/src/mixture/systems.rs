@@ -42,61 +42,73 @@ pub struct Systems {
     size: usize,
     /// The rows of `M` and then `b`. Factoring leaves `L` of `M = L·D·Lᵀ`, with `D⁻¹` on its diagonal.
     triangle: Vec<Lanes>,
+    pivots: Vec<Lanes>,
     scratch: Vec<Lanes>,
+    indices: Vec<[usize; LANES]>,
     inverse: Vec<Lanes>,
 }
 
 impl Systems {
     /// Takes each lane's indices into `matrix`, and the vector from which they pick `b`.
     #[inline(always)]
-    pub fn load(&mut self, matrix: &Mat<f64>, lanes: &[(&[u32], &[f64])]) {
-        let size = lanes.iter().map(|lane| lane.0.len()).max().unwrap_or(0);
+    pub fn load(&mut self, matrix: &Mat<f64>, indices: [&[u32]; LANES], vectors: [&[f64]; LANES]) {
+        let size = indices.iter().map(|lane| lane.len()).max().unwrap_or(0);
         self.size = size;
+        self.pivots.resize(size, [0.0; LANES]);
         self.scratch.resize(size, [0.0; LANES]);
         self.triangle.resize(start(size + 1), [0.0; LANES]);
-        if lanes.len() < LANES || lanes.iter().any(|lane| lane.0.len() < size) {
-            self.triangle.fill([0.0; LANES]);
-            (0..size).for_each(|a| self.triangle[start(a) + a] = [1.0; LANES]);
-        }
+        self.indices.resize(size, [0; LANES]);
         let (rows, rhs) = self.triangle.split_at_mut(start(size));
-        for (lane, &(indices, vector)) in (0..LANES).zip(lanes) {
-            for (a, &i) in indices.iter().enumerate() {
-                let column = matrix.col_as_slice(i as usize);
-                for (entry, &j) in rows[start(a)..=start(a) + a].iter_mut().zip(indices) {
-                    entry[lane] = column[j as usize];
+        for a in 0..size {
+            let own: [usize; LANES] = from_fn(|lane| indices[lane].get(a).map_or(0, |&i| i as usize));
+            self.indices[a] = own;
+            let columns: [&[f64]; LANES] = from_fn(|lane| matrix.col_as_slice(own[lane]));
+            for (entry, others) in rows[start(a)..=start(a) + a].iter_mut().zip(&self.indices) {
+                for lane in 0..LANES {
+                    entry[lane] = columns[lane][others[lane]];
                 }
-                rhs[a][lane] = vector[i as usize];
+            }
+            rhs[a] = from_fn(|lane| vectors[lane][own[lane]]);
+        }
+        for lane in 0..LANES {
+            for a in indices[lane].len()..size {
+                rows[start(a)..start(a) + a].iter_mut().for_each(|entry| entry[lane] = 0.0);
+                (rows[start(a) + a][lane], rhs[a][lane]) = (1.0, 0.0);
             }
         }
     }
 
-    /// Factors the systems, and returns each `bᵀM⁻¹b`.
+    /// Factors the systems, and returns each `bᵀM⁻¹b`. `b` is eliminated as one more row.
     #[inline(always)]
     pub fn factor(&mut self) -> Lanes {
-        self.triangle[start(self.size) + self.size] = [0.0; LANES];
-        let mut pivot = [0.0; LANES];
-        // `b` is eliminated as one more row, whose pivot is then −bᵀM⁻¹b.
-        for a in 0..=self.size {
-            let (done, row) = self.triangle.split_at_mut(start(a));
-            for b in 0..a {
-                let earlier = &done[start(b)..=start(b) + b];
-                self.scratch[b] = less_products(row[b], &self.scratch[..b], earlier);
-                row[b] = times(self.scratch[b], earlier[b]);
+        let mut form = [0.0; LANES];
+        // Column by column, since the entries of one column need not wait for each other.
+        for j in 0..self.size {
+            let (own, scaled) = (&mut self.triangle[start(j)..=start(j) + j], &mut self.scratch[..j]);
+            for (scaled, (&entry, &pivot)) in scaled.iter_mut().zip(own.iter().zip(&self.pivots)) {
+                *scaled = times(entry, pivot);
             }
-            pivot = less_products(row[a], &self.scratch[..a], row);
-            row[a] = from_fn(|lane| 1.0 / if pivot[lane] > MIN_PIVOT { pivot[lane] } else { MIN_PIVOT });
+            let pivot = less_products(own[j], scaled, own);
+            let pivot: Lanes = from_fn(|lane| if pivot[lane] > MIN_PIVOT { pivot[lane] } else { MIN_PIVOT });
+            let inverse = from_fn(|lane| pivot[lane].recip());
+            (self.pivots[j], own[j]) = (pivot, inverse);
+            for i in j + 1..=self.size {
+                let row = &mut self.triangle[start(i)..=start(i) + j];
+                row[j] = times(less_products(row[j], scaled, row), inverse);
+            }
+            let last = self.triangle[start(self.size) + j];
+            form = from_fn(|lane| form[lane] + last[lane] * last[lane] * pivot[lane]);
         }
-        from_fn(|lane| -pivot[lane])
+        form
     }
 
     /// Each `log det M`.
     #[inline(always)]
     pub fn log_determinants(&self) -> Lanes {
         let mut sums = [0.0; LANES];
-        for first in (0..self.size).step_by(PIVOTS_PER_LOGARITHM) {
-            let rows = first..self.size.min(first + PIVOTS_PER_LOGARITHM);
-            let product = rows.fold([1.0; LANES], |product, a| times(product, self.triangle[start(a) + a]));
-            sums = from_fn(|lane| sums[lane] - product[lane].ln());
+        for pivots in self.pivots.chunks(PIVOTS_PER_LOGARITHM) {
+            let product = pivots.iter().fold([1.0; LANES], |product, &pivot| times(product, pivot));
+            sums = from_fn(|lane| sums[lane] + product[lane].ln());
         }
         sums
     }

@@ -45,7 +45,7 @@ impl<'a> Answers<'a> {
             let mut moments = Moments::zeros(records, true);
             for bag in bags.iter().filter(|bag| bag.expert.weight > 0.0) {
                 let weight = bag.expert.weight / bag.entries.len() as f64;
-                bag.entries.iter().for_each(|entry| entry.fits[index].mixture.predict(records, weight, &mut moments));
+                bag.entries.iter().for_each(|entry| entry.fits[index].predict(records, weight, &mut moments));
             }
             moments
         };
@@ -63,7 +63,7 @@ impl<'a> Answers<'a> {
     }
 
     pub fn guesses(&self, model: &Model) -> Vec<(Place, f64)> {
-        let guess = |answer: &Answer| (answer.place, model.decode(answer.place.1, &answer.features));
+        let guess = |answer: &Answer| (answer.place, model.expected(answer.place.1, &answer.features, answer.deviation));
         self.answers.iter().flatten().map(guess).collect()
     }
 

@@ -16,8 +16,12 @@ const STEPS: usize = 4;
 const COMPONENT_COUNTS: [usize; 3] = [3, 9, 27];
 /// With fewer records on average, a component is nothing but its prior.
 const RECORDS_PER_COMPONENT: usize = 8;
-/// Random starts, shared out by weight. Averaging over them is worth up to 3% of the error.
-const STARTS: f64 = 10.0;
+/// A component also needs a record for every this many features, which keeps wide tables quick.
+const FEATURES_PER_RECORD: usize = 3;
+/// Random starts, shared out by weight. Averaging over them is worth up to 3% of the error on a small table.
+const MAX_STARTS: usize = 12;
+/// A large table gains less from them, and gets as many as make up this many cells.
+const CELLS_OVER_STARTS: usize = 200_000;
 /// Clusters that lower the error by a smaller share get no more components or starts: wide tables pay dearly.
 const WORTHWHILE_GAIN: f64 = 0.01;
 /// A share of the error that is well beyond the noise of held-back cells.
@@ -67,6 +71,10 @@ fn reweigh(bags: &mut [Bag]) -> f64 {
     let (weights, error) = weigh(&bags.iter().map(|bag| bag.misses.as_slice()).collect::<Vec<_>>());
     bags.iter_mut().zip(weights).for_each(|(bag, weight)| bag.expert.weight = weight);
     error
+}
+
+fn affordable_starts(trial: &Trial) -> usize {
+    (CELLS_OVER_STARTS / (trial.whole.width() * trial.whole.count())).min(knob("STARTS", MAX_STARTS as f64) as usize)
 }
 
 pub(super) struct Search<'a, 'b> {
@@ -137,11 +145,12 @@ impl Search<'_, '_> {
         let mut error = alone;
         let counts = [knob("C1", 3.0) as usize, knob("C2", 9.0) as usize, knob("C3", 27.0) as usize, knob("C4", 1e6) as usize];
         let _ = COMPONENT_COUNTS;
-        let mut counts = counts.into_iter().filter(|count| count * knob("RPC", RECORDS_PER_COMPONENT as f64) as usize <= trial.whole.count()).peekable();
+        let mut counts = counts.into_iter().filter(|count| count * (knob("RPC", RECORDS_PER_COMPONENT as f64) as usize).max(trial.whole.width() / FEATURES_PER_RECORD) <= trial.whole.count()).peekable();
         if counts.peek().is_some() && alone > 0.0 && self.may_continue() {
             let rung = || {
                 let count = counts.next().expect("the ladder ends with its last rung");
-                let starts = vec![split(count), split(count)].into_par_iter();
+                let tries = if affordable_starts(trial) >= MAX_STARTS / 2 { 2 } else { 1 };
+                let starts = (0..tries).map(|_| split(count)).collect::<Vec<_>>().into_par_iter();
                 let entries = starts.map(|fits| trial.enter(fits, None, knob("STEPS", STEPS as f64) as usize)).collect::<Result<_>>()?;
                 bags.push(Bag::new("clusters", count, entries));
                 error = reweigh(&mut bags);
@@ -201,7 +210,8 @@ impl Search<'_, '_> {
                 fits[0].1 = 0;
                 single = Some(fits[0].0.clone());
             } else if let (Some(single), true) = (&single, floors.is_empty()) {
-                let starts = (expert.weight * knob("STARTS", STARTS)).round() as usize;
+                let starts = (expert.weight * affordable_starts(trial) as f64).round() as usize;
+                let starts = starts.max(usize::from(expert.weight > 0.05));
                 fits.truncate(starts);
                 if fresh_starts && may_refit && starts > fits.len() {
                     let filled = single.mixture.fill(records);
@@ -221,6 +231,7 @@ impl Search<'_, '_> {
                 // Warming again frees stranded records.
                 for floor in floors {
                     fit.prior = floor.clone();
+                    fit.reconsider();
                     fit.improve(records, 2 * STEPS, None)?;
                 }
             }

@@ -62,10 +62,13 @@ impl Trial {
     /// Improves each fold's fit, under a new prior if one is given, and scores it.
     pub fn enter(&self, mut fits: Vec<Fit>, prior: Option<&Prior>, steps: usize) -> Result<Entry> {
         let train = |(fit, fold): (&mut Fit, &Fold)| {
-            prior.into_iter().for_each(|prior| fit.prior = prior.clone());
+            if let Some(prior) = prior {
+                fit.prior = prior.clone();
+                fit.reconsider();
+            }
             fit.improve(&fold.records, steps, None)?;
             let mut moments = Moments::zeros(&fold.records, false);
-            fit.mixture.predict(&fold.records, 1.0, &mut moments);
+            fit.predict(&fold.records, 1.0, &mut moments);
             let miss = |&Question { cell, stress }: &Question| stress * (moments.means[cell] - self.whole.values()[cell]);
             Ok(fold.questions.iter().map(miss).collect::<Vec<f64>>())
         };

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use rankfold_linalg::{Error, Result};
-use rankfold_table::{Cell, Column};
+use rankfold_table::{Cell, Column, is_zero_padded};
 
 use super::variable::{Key, Level, stray_word};
 use super::{Kind, Variable, labels};
@@ -84,7 +84,7 @@ impl<'a> Census<'a> {
             let levels: Vec<f64> = self.ascending_levels().iter().filter_map(|level| level.number).collect();
             levels.windows(2).all(|pair| ((pair[1] - pair[0]) / (levels[1] - levels[0]) - 1.0).abs() < 1e-6)
         };
-        let is_padded = |&row: &usize| labels::is_zero_padded(self.column.text(row));
+        let is_padded = |&row: &usize| is_zero_padded(self.column.text(row));
         if is_whole && labels::names_an_id(&self.column.name) {
             Kind::Id
         } else if self.values.len() == 1 || (is_closed && self.values.len() == 2) {
@@ -111,7 +111,7 @@ impl<'a> Census<'a> {
             () if labels::names_an_id(name) => Kind::Id,
             () if self.most(labels::is_date) => Kind::Date,
             () if labels::names_free_text(name) => Kind::Text,
-            () if mostly_numbers && !self.most(labels::is_zero_padded) => {
+            () if mostly_numbers && !self.most(is_zero_padded) => {
                 return Err(stray_word(self.column, first_word));
             }
             () if self.repeats() => self.category_kind(),

@@ -42,12 +42,6 @@ pub fn names_free_text(name: &str) -> bool {
     words(name).last().is_some_and(|word| TEXT_WORDS.contains(&word.as_str()))
 }
 
-/// As in `007`.
-pub fn is_zero_padded(text: &str) -> bool {
-    let text = text.trim();
-    text.len() > 1 && text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit())
-}
-
 /// Whether text has the shape of a date or a time. Nothing is parsed, so the order of day and month is moot.
 pub fn is_date(text: &str) -> bool {
     let runs = |keep: fn(&char) -> bool| text.split(move |c| !keep(&c)).filter(|run| !run.is_empty());
