@@ -115,15 +115,20 @@ pub fn thin_qr<T: Scalar>(matrix: MatRef<T>) -> (Mat<T>, Mat<T>) {
 ///
 /// This is Cholesky QR, or the several times slower [`thin_qr`] where columns are nearly dependent.
 pub fn orthonormalize<T: Scalar>(block: MatRef<T>) -> Mat<T> {
+    match inverse_factor(&gram(block.transpose())) {
+        Some(inverse) => product(block, cast::<_, T>(inverse.transpose()).as_ref()),
+        None => thin_qr(block).0,
+    }
+}
+
+/// `L⁻¹` for the inner products `L·Lᴴ` of some vectors, if those are clearly independent.
+pub(crate) fn inverse_factor<T: Scalar<Real = f64>>(inner: &Mat<T>) -> Option<Mat<T>> {
     /// Cholesky QR loses orthogonality as the inverse square of its smallest relative pivot.
     const MIN_PIVOT: f64 = 0.05;
-    let width = block.ncols();
-    let inner = gram(block.transpose());
-    let independent = |factor: &Cholesky<T::Double>| {
-        (0..width).all(|j| factor.lower[(j, j)].re() > MIN_PIVOT * inner[(j, j)].re().sqrt())
-    };
-    let Some(factor) = Cholesky::new(inner.clone()).filter(independent) else { return thin_qr(block).0 };
-    let mut inverse = Mat::identity(width, width);
-    factor.whiten(inverse.as_mut());
-    product(block, cast::<_, T>(inverse.transpose()).as_ref())
+    let (factor, order) = (Cholesky::new(inner.clone())?, inner.nrows());
+    (0..order).all(|j| factor.lower[(j, j)].re() > MIN_PIVOT * inner[(j, j)].re().sqrt()).then(|| {
+        let mut inverse = Mat::identity(order, order);
+        factor.whiten(inverse.as_mut());
+        inverse
+    })
 }

@@ -31,6 +31,11 @@ impl<T: Scalar> Dense<T> {
         out
     }
 
+    /// The entries, column by column.
+    pub fn into_vec(self) -> Vec<T> {
+        self.entries
+    }
+
     /// The entries as a matrix.
     pub fn view(&self) -> MatRef<'_, T> {
         MatRef::from_column_major_slice(&self.entries, self.rows, self.cols)

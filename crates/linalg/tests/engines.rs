@@ -71,7 +71,7 @@ fn a_zero_matrix_has_no_triplets() {
 #[test]
 fn tracking_converges_on_a_repeated_operand() {
     let values: Vec<f64> = (0..80).map(|j| if j < 5 { 10.0 } else { 2.0 }).collect();
-    let truth = planted::<f64>(150, 120, &values, 4);
+    let truth = planted::<c64>(150, 120, &values, 4);
     let mut engine = SubspaceSvd::tracking(0);
     for _ in 0..8 {
         engine.above(&truth.expand().as_ref(), 5.0, &mut LowRank::default()).unwrap();

@@ -90,7 +90,7 @@ impl<D: Double> Problem<D> {
     pub fn repair<W: Scalar>(&self, y: &mut Dense<W>, fit: &LowRank<D>) -> Result<()> {
         // At low rank, what exceeds the ball lies near the fit's own vectors. At high rank it spreads wider.
         let mut engine: Box<dyn SvdEngine<W>> = if 10 * fit.rank() < self.shape().0 {
-            Box::new(SubspaceSvd::tracking(0).warm(cast(fit.v.as_ref())))
+            Box::new(SubspaceSvd::tracking(0).warm(cast(fit.u.as_ref())))
         } else {
             Box::new(GramSvd::flat(self.shape().0))
         };

@@ -48,7 +48,7 @@ impl<D: Double> Problem<D> {
         let data = Dense::map(wide, |x| D::from_parts(x.re().widen() / unit, x.im().widen() / unit));
 
         let count = |test: fn(D) -> bool| accumulate(&data, &data, |x, _| f64::from(test(x)));
-        let unusual = count(|x| !(x.re().abs() + x.im().abs() <= RANGE));
+        let unusual = count(|x| x.is_missing() | (x.re().abs() + x.im().abs() > RANGE));
         if unusual > 0.0 || scale.is_infinite() {
             check_entries(matrix, scale)?;
         }
@@ -110,7 +110,9 @@ fn typical_size<T: Scalar>(matrix: MatRef<T>) -> f64 {
         sizes.filter(|&size| size > 0.0).collect::<Vec<_>>()
     };
     // A stride that shared a factor with the rows would visit only some of them.
-    let is_coprime = |stride: &usize| (2..=*stride.min(&rows)).all(|d| stride % d != 0 || rows % d != 0);
+    let is_coprime = |stride: &usize| {
+        (2..=*stride.min(&rows)).all(|d| !stride.is_multiple_of(d) || !rows.is_multiple_of(d))
+    };
     let stride = ((rows * cols).div_ceil(SCALE_SAMPLE)..).find(is_coprime).unwrap_or(1);
     let mut sizes = sample(stride);
     if sizes.len() < SCALE_SAMPLE / 64 {

@@ -4,6 +4,7 @@ use faer::{Mat, MatRef};
 
 use super::gram::DOUBLE_RANGE;
 use super::{GramSvd, Operand, SvdEngine, count_above};
+use crate::decompose::inverse_factor;
 use crate::random::{Generator, gaussian, seeded};
 use crate::{
     Eigen, LowRank, Result, Scalar, cast, gram, norm, orthonormalize, product, scale_columns, thin_svd,
@@ -15,6 +16,8 @@ const SPARE: usize = 10;
 const MIN_SPARE: usize = 3;
 /// The residual, relative to the largest value, at which [`SubspaceSvd::converged`] accepts a triplet.
 const TOLERANCE: f64 = 1e-10;
+/// The most rounding in the largest singular value, over the cutoff, at which [`quick_step`] is accurate.
+const QUICK_ROUNDING: f64 = 4e-3;
 
 /// How hard the engine works on each operand.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -25,14 +28,16 @@ enum Effort {
 }
 
 /// An engine that multiplies the operand by a block a little wider than the rank, so that it costs
-/// `O(rows·cols·rank)`. Once the block is a third as wide as the matrix, it hands over to [`GramSvd`].
+/// `O(rows·cols·rank)`. Once the block is two fifths as wide as the matrix, it hands over to [`GramSvd`].
 #[derive(Debug, Clone)]
 pub struct SubspaceSvd<T> {
     effort: Effort,
     max_rank: Option<usize>,
     generator: Generator,
-    /// Spans the last operand's leading right singular vectors.
+    /// Spans the last operand's leading left singular vectors.
     basis: Mat<T>,
+    /// The last operand's largest singular value, or infinity before the first.
+    largest: f64,
     /// How many vectors the next block should have.
     width: usize,
     gram: GramSvd<T>,
@@ -40,12 +45,12 @@ pub struct SubspaceSvd<T> {
 
 impl<T: Scalar> SubspaceSvd<T> {
     fn new(effort: Effort, seed: u64) -> Self {
-        let (generator, basis) = (seeded(seed), Mat::new());
-        Self { effort, max_rank: None, generator, basis, width: 2 * SPARE, gram: GramSvd::default() }
+        let (generator, basis, gram) = (seeded(seed), Mat::new(), GramSvd::default());
+        Self { effort, max_rank: None, generator, basis, largest: f64::INFINITY, width: 2 * SPARE, gram }
     }
 
     /// One warm-started step a call. The triplets become exact only as the operands settle, which suits an
-    /// outer iteration that proves its own answer.
+    /// outer iteration that proves its own answer. It is quickest on a wide operand.
     pub fn tracking(seed: u64) -> Self {
         Self::new(Effort::OneStep, seed)
     }
@@ -65,31 +70,40 @@ impl<T: Scalar> SubspaceSvd<T> {
         Self { max_rank, gram: self.gram.capped(max_rank), ..self }
     }
 
-    /// Starts from the span of `basis`, which should be near the leading right singular vectors.
+    /// Starts from the span of `basis`, which should be near the leading left singular vectors.
     pub fn warm(self, basis: Mat<T>) -> Self {
         Self { width: basis.ncols() + SPARE, basis, ..self }
     }
 
     /// Cuts the basis to `width` vectors, or fills it with random ones that are orthogonal to it.
-    fn fit_basis(&mut self, cols: usize) {
-        let kept = if self.basis.nrows() == cols { self.basis.ncols().min(self.width) } else { 0 };
-        self.basis.resize_with(cols, self.width, |_, _| T::default());
+    fn fit_basis(&mut self, rows: usize) {
+        let kept = if self.basis.nrows() == rows { self.basis.ncols().min(self.width) } else { 0 };
+        self.basis.resize_with(rows, self.width, |_, _| T::default());
         if kept < self.width {
             let (old, mut new) = self.basis.split_at_col_mut(kept);
-            let fresh: Mat<T> = gaussian(cols, self.width - kept, &mut self.generator);
+            let fresh: Mat<T> = gaussian(rows, self.width - kept, &mut self.generator);
             let overlap = product(old.as_ref().adjoint(), fresh.as_ref());
             new.copy_from(&fresh - product(old.as_ref(), overlap.as_ref()));
         }
     }
 
-    /// Iterates at the current width. Gives `None` if finishing would cost more than a Gram matrix.
+    /// Iterates at the current width. Gives `None` if finishing would cost more than a Gram matrix. Right
+    /// vectors below the cutoff may be left out.
     fn iterate(&mut self, operand: &dyn Operand<T>, cutoff: f64) -> Result<Option<LowRank<T>>> {
         let (rows, cols) = operand.shape();
-        self.fit_basis(cols);
-        let mut image = operand.times(self.basis.as_ref());
+        self.fit_basis(rows);
+        let is_quick = self.effort == Effort::OneStep && self.largest * T::EPSILON < QUICK_ROUNDING * cutoff;
+        if let Some(matrix) = operand.dense().filter(|_| is_quick)
+            && let Some(triplets) = quick_step(matrix, self.basis.as_ref(), cutoff)?
+        {
+            return Ok(Some(triplets));
+        }
+        let mut image = operand.adjoint_times(self.basis.as_ref());
         let affordable = if operand.dense().is_some() { 3 + rows.min(cols) / self.width } else { 1000 };
         for step in 1..=affordable {
-            let triplets = project(operand, image.as_ref(), cutoff)?;
+            let right = orthonormalize(image.as_ref());
+            let mut triplets = narrow_svd(operand.times(right.as_ref()).as_ref(), cutoff)?;
+            triplets.v = product(right.as_ref(), triplets.v.as_ref());
             let rank = count_above(&triplets.s, cutoff, self.max_rank);
             let enough = match self.effort {
                 Effort::OneStep => true,
@@ -99,7 +113,7 @@ impl<T: Scalar> SubspaceSvd<T> {
             if enough || triplets.rank() == 0 || rank + MIN_SPARE > self.width {
                 return Ok(Some(triplets));
             }
-            image = operand.times(triplets.v.as_ref());
+            image = operand.adjoint_times(triplets.u.as_ref());
             if self.effort == Effort::UntilConverged && self.has_converged(&triplets, &image, cutoff) {
                 return Ok(Some(triplets));
             }
@@ -110,7 +124,9 @@ impl<T: Scalar> SubspaceSvd<T> {
     /// Whether the triplets above the cutoff are accurate, and the next one is safely below it.
     fn has_converged(&self, triplets: &LowRank<T>, image: &Mat<T>, cutoff: f64) -> bool {
         let rank = count_above(&triplets.s, cutoff, self.max_rank);
-        let residuals = image - triplets.weighted_u();
+        let mut expected = triplets.v.clone();
+        scale_columns(&mut expected, triplets.s.iter().copied());
+        let residuals = image - expected;
         let residual = |j: usize| norm(residuals.subcols(j, 1));
         let allowed = TOLERANCE.max(30.0 * T::EPSILON) * triplets.s[0];
         let complete = Some(rank) == self.max_rank
@@ -119,39 +135,47 @@ impl<T: Scalar> SubspaceSvd<T> {
     }
 }
 
-/// The triplets of the operand once it is projected on the span of `image`, without the null ones.
-fn project<T: Scalar>(operand: &dyn Operand<T>, image: MatRef<T>, cutoff: f64) -> Result<LowRank<T>> {
-    let left = orthonormalize(image);
-    let right = operand.adjoint_times(left.as_ref());
-    let eigen = Eigen::new(gram(right.transpose()).as_ref())?;
+/// One step that never orthonormalises the long block `B = Aᴴ·basis`, since `BᴴB = basisᴴ·(A·B)` comes with the
+/// product that the step needs anyway. Gives `None` unless the columns of `B` are clearly independent.
+fn quick_step<T: Scalar>(matrix: MatRef<T>, basis: MatRef<T>, cutoff: f64) -> Result<Option<LowRank<T>>> {
+    let long = product(basis.adjoint(), matrix);
+    let short: Mat<T::Double> = cast(product(matrix, long.adjoint()).as_ref());
+    let inner = product(cast::<T, T::Double>(basis).adjoint(), short.as_ref());
+    let Some(inverse) = inverse_factor(&inner) else { return Ok(None) };
+    let small = narrow_svd(product(short.as_ref(), inverse.adjoint()).as_ref(), cutoff)?;
+    let above = small.v.subcols(0, count_above(&small.s, cutoff, None));
+    let v = product(long.adjoint(), cast::<_, T>(product(inverse.adjoint(), above).as_ref()).as_ref());
+    Ok(Some(LowRank { u: cast(small.u.as_ref()), s: small.s, v }))
+}
+
+/// The SVD of a block of few columns, without its null triplets.
+fn narrow_svd<T: Scalar>(block: MatRef<T>, cutoff: f64) -> Result<LowRank<T>> {
+    let eigen = Eigen::new(gram(block.transpose()).as_ref())?;
     let largest = eigen.values[0].max(0.0).sqrt();
-    let mut small = if largest > DOUBLE_RANGE * cutoff {
-        thin_svd(right.as_ref())?.into_adjoint()
-    } else {
-        let values = eigen.values.iter().map(|square| square.sqrt());
-        let s: Vec<f64> = values.take_while(|&value| value > 1e-2 * largest / DOUBLE_RANGE).collect();
-        let u: Mat<T> = crate::map(eigen.vectors.subcols(0, s.len()), |x| x.conjugate().cast());
-        let mut to_right: Mat<T> = cast(u.as_ref());
-        scale_columns(&mut to_right, s.iter().map(|value| value.recip()));
-        LowRank { u, s, v: product(right.as_ref(), to_right.as_ref()) }
-    };
-    small.u = product(left.as_ref(), small.u.as_ref());
-    Ok(small)
+    if largest > DOUBLE_RANGE * cutoff {
+        return thin_svd(block);
+    }
+    let values = eigen.values.iter().map(|square| square.sqrt());
+    let s: Vec<f64> = values.take_while(|&value| value > 1e-2 * largest / DOUBLE_RANGE).collect();
+    let v: Mat<T> = crate::map(eigen.vectors.subcols(0, s.len()), |x| x.conjugate().cast());
+    let mut to_left = v.clone();
+    scale_columns(&mut to_left, s.iter().map(|value| value.recip()));
+    Ok(LowRank { u: product(block, to_left.as_ref()), s, v })
 }
 
 impl<T: Scalar> SvdEngine<T> for SubspaceSvd<T> {
     fn above(&mut self, operand: &dyn Operand<T>, cutoff: f64, out: &mut LowRank<T>) -> Result<()> {
         let (rows, cols) = operand.shape();
-        let is_narrow = |width: usize| 3 * width <= rows.min(cols);
         let widest = self.max_rank.map_or(usize::MAX, |rank| rank.saturating_add(SPARE));
         if self.effort == Effort::ThreeColdSteps {
             self.basis = Mat::new();
         }
         self.width = self.width.min(widest);
-        while is_narrow(self.width) {
+        while 5 * self.width <= 2 * rows.min(cols) {
             let Some(triplets) = self.iterate(operand, cutoff)? else { break };
             let rank = count_above(&triplets.s, cutoff, self.max_rank);
-            self.basis.clone_from(&triplets.v);
+            self.basis.clone_from(&triplets.u);
+            self.largest = triplets.s.first().copied().unwrap_or(0.0);
             if rank + MIN_SPARE <= self.width {
                 self.width = rank + SPARE;
                 *out = triplets;
@@ -162,9 +186,7 @@ impl<T: Scalar> SvdEngine<T> for SubspaceSvd<T> {
         }
         self.gram.above(operand, cutoff, out)?;
         self.width = out.rank() + SPARE;
-        if is_narrow(self.width) {
-            self.basis.clone_from(&out.v);
-        }
+        self.basis.clone_from(&out.u);
         Ok(())
     }
 }

@@ -196,7 +196,7 @@ impl<D: Double> Splitting<D> {
         single.reflected = Dense::zeros(0, 0);
         let state = Dense::map(std::mem::replace(&mut single.state, Dense::zeros(0, 0)).view(), Scalar::cast);
         let (rows, cols) = problem.shape();
-        let engine = SubspaceSvd::tracking(self.seed).warm(cast(single.fit.v.as_ref()));
+        let engine = SubspaceSvd::tracking(self.seed).warm(cast(single.fit.u.as_ref()));
         let mut double =
             Iterate { state, reflected: Dense::zeros(rows, cols), engine, fit: single.fit.cast() };
         double.rescale(problem, self.step, 1.0);
