@@ -50,7 +50,8 @@ fn parse_arguments() -> Result<Arguments, clap::Error> {
     let matches = Arguments::command().try_get_matches()?;
     if let Some((_, flags)) = matches.subcommand() {
         let numbers = |name: &str| flags.try_get_many::<f64>(name).ok().flatten().into_iter().flatten();
-        if let Some(name) = flags.ids().find(|name| numbers(name.as_str()).any(|number| !number.is_finite())) {
+        if let Some(name) = flags.ids().find(|name| numbers(name.as_str()).any(|number| !number.is_finite()))
+        {
             let message = format!("--{} must be a finite number\n", name.as_str().replace('_', "-"));
             return Err(clap::Error::raw(ErrorKind::ValueValidation, message));
         }

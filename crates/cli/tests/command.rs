@@ -27,7 +27,8 @@ fn rankfold(folder: &TempDir, arguments: &str) -> Outcome {
 }
 
 fn with_matrix(name: &str, settings: Corrupted) -> (TempDir, Parts) {
-    let (folder, truth, mut outputs) = (tempdir().unwrap(), settings.generate(1).unwrap(), Outputs::default());
+    let (folder, truth, mut outputs) =
+        (tempdir().unwrap(), settings.generate(1).unwrap(), Outputs::default());
     outputs.matrix(&folder.path().join(name), &truth.data.clone().into(), &Labels::default()).unwrap();
     outputs.commit().unwrap();
     (folder, truth)
@@ -40,13 +41,22 @@ fn error(path: &Path, truth: &Mat<f64>) -> f64 {
 #[test]
 fn a_matrix_is_split_reported_and_drawn() {
     let (folder, truth) = with_matrix("m.csv", Corrupted::default());
-    let outcome = rankfold(&folder, "rpca m.csv --low-rank l.npy --sparse s.csv --factors f.npz --history h.csv --plot plots --json");
+    let outcome = rankfold(
+        &folder,
+        "rpca m.csv --low-rank l.npy --sparse s.csv --factors f.npz --history h.csv --plot plots --json",
+    );
     let report: Value = serde_json::from_str(&outcome.printed).unwrap();
     assert_eq!((outcome.code, &report["status"], &report["rank"]), (0, &"solved".into(), &5.into()));
-    assert!(error(&folder.path().join("l.npy"), &truth.low_rank) < 1e-6 && error(&folder.path().join("s.csv"), &truth.sparse) < 1e-6);
+    assert!(
+        error(&folder.path().join("l.npy"), &truth.low_rank) < 1e-6
+            && error(&folder.path().join("s.csv"), &truth.sparse) < 1e-6
+    );
     let history = fs::read_to_string(folder.path().join("h.csv")).unwrap();
     assert!(history.starts_with("iteration,") && history.lines().count() - 1 == report["iterations"]);
-    assert!(folder.path().join("plots/parts.png").exists() && folder.path().join("plots/convergence.svg").exists());
+    assert!(
+        folder.path().join("plots/parts.png").exists()
+            && folder.path().join("plots/convergence.svg").exists()
+    );
 
     assert_eq!(rankfold(&folder, "rpca m.csv --basis f.npz --low-rank again.mat").code, 0);
     assert!(error(&folder.path().join("again.mat"), &truth.low_rank) < 1e-4);
@@ -56,22 +66,38 @@ fn a_matrix_is_split_reported_and_drawn() {
 fn a_colour_video_is_split_into_frames() {
     let (folder, mut outputs) = (tempdir().unwrap(), Outputs::default());
     let truth = Scene { width: 32, height: 24, frames: 40, ..Scene::default() }.generate(1).unwrap();
-    let tinted = |grey: &Mat<f64>| Mat::from_fn(3 * grey.nrows(), 40, |i, j| grey[(i / 3, j)] * [1.0, 0.8, 0.5][i % 3]);
+    let tinted = |grey: &Mat<f64>| {
+        Mat::from_fn(3 * grey.nrows(), 40, |i, j| grey[(i / 3, j)] * [1.0, 0.8, 0.5][i % 3])
+    };
     let data = tinted(&truth.data);
-    let frame = |j| Raster { width: 32, height: 24, channels: 3, white: 255, samples: to_samples(data.as_ref(), j, 255, Rendering::Value), alpha: None };
-    outputs.clip(&folder.path().join("in"), &Clip { frames: (0..40).map(frame).collect(), rate: 25.0 }).unwrap();
+    let frame = |j| Raster {
+        width: 32,
+        height: 24,
+        channels: 3,
+        white: 255,
+        samples: to_samples(data.as_ref(), j, 255, Rendering::Value),
+        alpha: None,
+    };
+    outputs
+        .clip(&folder.path().join("in"), &Clip { frames: (0..40).map(frame).collect(), rate: 25.0 })
+        .unwrap();
     outputs.commit().unwrap();
     assert_eq!(rankfold(&folder, "rpca in --low-rank back --sparse front.gif").code, 0);
     let frames = read_clip(&folder.path().join("back"), &ClipOptions::default(), 1.0).unwrap().frames;
     let background = to_matrix(&frames.iter().map(|frame| &frame.samples[..]).collect::<Vec<_>>());
-    assert!(relative_error(rankfold_linalg::cast(background.as_ref()).as_ref(), tinted(&truth.low_rank).as_ref()) < 0.01);
+    assert!(
+        relative_error(rankfold_linalg::cast(background.as_ref()).as_ref(), tinted(&truth.low_rank).as_ref())
+            < 0.01
+    );
 }
 
 #[test]
 fn stopping_early_writes_the_best_answer_and_exits_with_3() {
     let (folder, _) = with_matrix("m.npy", Corrupted { noise: 0.5, ..Corrupted::default() });
     let outcome = rankfold(&folder, "rpca m.npy --max-iter 2 --low-rank l.npy");
-    assert!(outcome.code == 3 && outcome.errors.contains("--max-iter") && folder.path().join("l.npy").exists());
+    assert!(
+        outcome.code == 3 && outcome.errors.contains("--max-iter") && folder.path().join("l.npy").exists()
+    );
 }
 
 #[cfg(unix)]
@@ -79,7 +105,8 @@ fn stopping_early_writes_the_best_answer_and_exits_with_3() {
 fn ctrl_c_writes_the_best_answer_and_exits_with_3() {
     use std::io::{BufRead, BufReader};
     use std::process::{Command, Stdio};
-    let (folder, _) = with_matrix("m.npy", Corrupted { rows: 300, cols: 300, noise: 0.5, ..Corrupted::default() });
+    let (folder, _) =
+        with_matrix("m.npy", Corrupted { rows: 300, cols: 300, noise: 0.5, ..Corrupted::default() });
     let mut command = Command::new(env!("CARGO_BIN_EXE_rankfold"));
     command.current_dir(&folder).args("rpca m.npy --tol 1e-15 --verbose --low-rank l.npy --json".split(' '));
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
@@ -94,7 +121,13 @@ fn ctrl_c_writes_the_best_answer_and_exits_with_3() {
 #[test]
 fn bad_input_and_wrong_usage_touch_no_output() {
     let folder = tempdir().unwrap();
-    for (name, text) in [("inf.csv", "1.5,2\n3,inf\n"), ("empty.csv", ""), ("good.csv", "1.5,2\n3,7\n"), ("l.csv", "kept"), ("v.mp4", "x")] {
+    for (name, text) in [
+        ("inf.csv", "1.5,2\n3,inf\n"),
+        ("empty.csv", ""),
+        ("good.csv", "1.5,2\n3,7\n"),
+        ("l.csv", "kept"),
+        ("v.mp4", "x"),
+    ] {
         fs::write(folder.path().join(name), text).unwrap();
     }
     for (arguments, code, message) in [
@@ -112,9 +145,20 @@ fn bad_input_and_wrong_usage_touch_no_output() {
         ("good.csv --frames 2", 2, "need a video"),
     ] {
         let outcome = rankfold(&folder, &format!("rpca {arguments} --low-rank l.csv"));
-        assert!(outcome.code == code && outcome.errors.contains(message), "{arguments}: {} {}", outcome.code, outcome.errors);
+        assert!(
+            outcome.code == code && outcome.errors.contains(message),
+            "{arguments}: {} {}",
+            outcome.code,
+            outcome.errors
+        );
     }
-    assert_eq!((fs::read_to_string(folder.path().join("l.csv")).unwrap().as_str(), folder.path().read_dir().unwrap().count()), ("kept", 5));
+    assert_eq!(
+        (
+            fs::read_to_string(folder.path().join("l.csv")).unwrap().as_str(),
+            folder.path().read_dir().unwrap().count()
+        ),
+        ("kept", 5)
+    );
 }
 
 #[test]
@@ -123,11 +167,15 @@ fn every_starter_spec_runs_and_checks_against_itself() {
     let names = rankfold(&folder, "example").printed;
     assert_eq!(names, "rpca\ncomplete\nmmv\ndoa\nimpute\n");
     for name in names.lines() {
-        fs::write(folder.path().join("spec.ron"), rankfold(&folder, &format!("example {name}")).printed).unwrap();
+        fs::write(folder.path().join("spec.ron"), rankfold(&folder, &format!("example {name}")).printed)
+            .unwrap();
         let outcome = rankfold(&folder, &format!("run spec.ron -o {name} --threads 2 --set trials=2"));
         assert!(outcome.code == 0 && !outcome.errors.contains("failed"), "{name}: {}", outcome.errors);
         assert!(folder.path().join(name).join("index.html").exists());
-        assert_eq!(rankfold(&folder, &format!("run spec.ron --check {name} --threads 1 --set trials=2")).code, 0);
+        assert_eq!(
+            rankfold(&folder, &format!("run spec.ron --check {name} --threads 1 --set trials=2")).code,
+            0
+        );
         let moved = rankfold(&folder, &format!("run spec.ron --check {name} --seed 77 --set trials=2"));
         assert!(moved.code == 4 && moved.printed.contains("moved: "), "{name}");
         assert_eq!(rankfold(&folder, &format!("run spec.ron --check {name} -o {name}")).code, 1);

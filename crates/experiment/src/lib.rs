@@ -13,7 +13,7 @@ pub use present::{Grid, Presentation, markdown_text};
 pub use problem::{Exhibit, Problem, Scores};
 pub use registry::Registry;
 pub use results::{Record, Results};
-pub use run::{Exchange, Experiment, Runner, Shard, merge};
+pub use run::{Exchange, Experiment, Runner, Shard, merge, merge_results};
 
 /// Why an experiment could not run, or a trial failed.
 #[derive(Debug, thiserror::Error)]

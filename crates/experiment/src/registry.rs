@@ -17,15 +17,22 @@ use crate::{Error, Exchange, Problem, Result, Scores, problems};
 pub(crate) type Opaque = Box<dyn Any>;
 type Solver = Box<dyn Fn(&Opaque, &Value) -> Result<(Opaque, Option<Report>)> + Sync>;
 
+type Program = Box<dyn Fn(&Path) -> Result<()> + Sync>;
+
 /// The problems, and any methods added to them. The default holds the built-in problems.
 pub struct Registry {
     problems: IndexMap<&'static str, Box<dyn AnyProblem>>,
     methods: IndexMap<(&'static str, String), Solver>,
+    programs: IndexMap<String, Program>,
 }
 
 impl Default for Registry {
     fn default() -> Self {
-        problems::register(Self { problems: IndexMap::new(), methods: IndexMap::new() })
+        problems::register(Self {
+            problems: IndexMap::new(),
+            methods: IndexMap::new(),
+            programs: IndexMap::new(),
+        })
     }
 }
 
@@ -50,6 +57,17 @@ impl Registry {
         self
     }
 
+    /// Adds a method, for any problem, that a spec runs as `registered: "name"`. Like an outside program, it
+    /// is given the folder of an [`Exchange`].
+    pub fn with_program(mut self, name: &str, run: impl Fn(&Path) -> Result<()> + Sync + 'static) -> Self {
+        self.programs.insert(name.to_owned(), Box::new(run));
+        self
+    }
+
+    pub(crate) fn program(&self, name: &str) -> Option<&Program> {
+        self.programs.get(name)
+    }
+
     pub(crate) fn problem(&self, name: &str) -> Result<&dyn AnyProblem, Fault> {
         let advice = || suggestion(name, self.problems.keys().copied());
         let problem = self.problems.get(name).map(Box::as_ref);
@@ -58,7 +76,12 @@ impl Registry {
 
     pub(crate) fn method(&self, problem: &str, name: &str) -> Result<&Solver, Fault> {
         let methods = || self.methods.iter().filter(|((of, _), _)| *of == problem);
-        let advice = || suggestion(name, methods().map(|((_, name), _)| name.as_str()));
+        let advice = || {
+            suggestion(
+                name,
+                methods().map(|((_, name), _)| name).chain(self.programs.keys()).map(String::as_str),
+            )
+        };
         let method = methods().find(|((_, known), _)| known == name).map(|(_, solver)| solver);
         method.ok_or_else(|| Fault::about(name, format!("no method is registered as {name:?}: {}", advice())))
     }

@@ -98,7 +98,8 @@ impl Results {
         Self::parse(&path, &std::fs::read_to_string(&path).map_err(|cause| Error::in_file(&path, cause))?)
     }
 
-    pub(crate) fn parse(path: &Path, text: &str) -> Result<Self> {
+    /// Reads results from their text. `path` only names them in errors.
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct Head {
             format: u32,

@@ -49,7 +49,10 @@ fn with_own_method(calls: &Arc<AtomicUsize>) -> Registry {
 }
 
 fn own_spec(gain: &str) -> String {
-    SPEC.replace(r#"(name: "auto")"#, &format!(r#"(name: "auto", registered: "own", settings: {{"gain": {gain}}})"#))
+    SPEC.replace(
+        r#"(name: "auto")"#,
+        &format!(r#"(name: "auto", registered: "own", settings: {{"gain": {gain}}})"#),
+    )
 }
 
 #[test]
@@ -67,8 +70,13 @@ fn a_mistake_gets_its_line_and_a_suggestion() {
         ("seed: 1", "seed: 1, format: 9", ["line 4", "its format is 9"]),
         ("(name: \"auto\")", "(name: \"auto\", program: [\"true\"])", ["line 7", "`allow_programs`"]),
     ] {
-        let message = run(&SPEC.replace(right, wrong), &Registry::default(), &Runner::default()).unwrap_err().to_string();
-        assert!(message.starts_with("spec.ron, ") && expected.iter().all(|part| message.contains(part)), "{message}");
+        let message = run(&SPEC.replace(right, wrong), &Registry::default(), &Runner::default())
+            .unwrap_err()
+            .to_string();
+        assert!(
+            message.starts_with("spec.ron, ") && expected.iter().all(|part| message.contains(part)),
+            "{message}"
+        );
     }
     let nested = SPEC.replace("[0.02, 0.1]", &"[".repeat(100_000));
     assert!(run(&nested, &Registry::default(), &Runner::default()).is_err());
@@ -76,10 +84,17 @@ fn a_mistake_gets_its_line_and_a_suggestion() {
 
 #[test]
 fn a_run_depends_on_its_cell_and_trial_alone() {
-    let on = |workers| run(SPEC, &Registry::default(), &Runner { workers: Some(workers), ..Runner::default() }).unwrap();
+    let on = |workers| {
+        run(SPEC, &Registry::default(), &Runner { workers: Some(workers), ..Runner::default() }).unwrap()
+    };
     let whole = on(1);
     assert_eq!(whole, on(3));
-    let part = plain(&SPEC.replace("[0.02, 0.1]", "[0.1]").replace(r#"(name: "auto"), "#, "").replace("trials: 3", "trials: 2"));
+    let part = plain(
+        &SPEC
+            .replace("[0.02, 0.1]", "[0.1]")
+            .replace(r#"(name: "auto"), "#, "")
+            .replace("trials: 3", "trials: 2"),
+    );
     assert!(part.records.len() == 2 && part.records.iter().all(|record| whole.records.contains(record)));
     let seeds: std::collections::HashSet<u64> = whole.records.iter().map(|record| record.seed).collect();
     assert_eq!(seeds.len(), 2 * 3);
@@ -90,9 +105,14 @@ fn fields_can_be_overridden() {
     let registry = Registry::default();
     let experiment = Experiment::parse(SPEC, "spec.ron".as_ref(), &registry).unwrap();
     let set = |fields: Value| experiment.with_fields(fields.as_object().unwrap().clone());
-    let changed = set(json!({"trials": 1, "data.rows": 25, "data.outliers": 0.0, "options.max_iter": 2, "methods.alm.options.max_iter": 3}));
+    let changed = set(
+        json!({"trials": 1, "data.rows": 25, "data.outliers": 0.0, "options.max_iter": 2, "methods.alm.options.max_iter": 3}),
+    );
     let results = changed.unwrap().run(&Runner::default()).unwrap();
-    assert_eq!(results.records.iter().map(|record| record.metrics["iterations"]).collect::<Vec<_>>(), [2.0, 3.0]);
+    assert_eq!(
+        results.records.iter().map(|record| record.metrics["iterations"]).collect::<Vec<_>>(),
+        [2.0, 3.0]
+    );
     assert_eq!(results.spec.data["corrupted"]["rows"], 25);
     assert!(set(json!({"data.rwos": 1})).err().unwrap().to_string().contains("did you mean \"rows\"?"));
 }
@@ -104,9 +124,18 @@ fn the_check_catches_another_seed_and_a_subtly_broken_solver() {
     let moved = |spec: &str| run(spec, &registry, &Runner::default()).unwrap().moved_from(&baseline);
     assert_eq!(moved(&own_spec("1.0")), [""; 0]);
     assert!(moved(&SPEC.replace("seed: 1", "seed: 2")).iter().any(|line| line.contains("error was")));
-    assert!(moved(&own_spec("1.001")).iter().any(|line| line.starts_with("auto") && line.contains("moved by")));
-    assert_eq!(moved(&own_spec("1.001").replace("seed: 1", r#"seed: 1, tolerances: {"error": (relative: 0.1)}"#)), [""; 0]);
-    assert!(moved(&SPEC.replace("trials: 3", "trials: 2")).iter().any(|line| line.contains("only in the baseline")));
+    assert!(
+        moved(&own_spec("1.001")).iter().any(|line| line.starts_with("auto") && line.contains("moved by"))
+    );
+    assert_eq!(
+        moved(&own_spec("1.001").replace("seed: 1", r#"seed: 1, tolerances: {"error": (relative: 0.1)}"#)),
+        [""; 0]
+    );
+    assert!(
+        moved(&SPEC.replace("trials: 3", "trials: 2"))
+            .iter()
+            .any(|line| line.contains("only in the baseline"))
+    );
 }
 
 #[test]
@@ -115,14 +144,20 @@ fn a_failing_trial_is_recorded_and_the_sweep_goes_on() {
     assert_eq!(results.failures().len(), 6);
     assert!(results.records.iter().all(|record| record.error.is_some() == (record.method == "auto")));
     let all_fail = SPEC.replace("rank: 2", "rank: 99");
-    assert!(run(&all_fail, &Registry::default(), &Runner::default()).unwrap_err().to_string().contains("`rank`"));
+    assert!(
+        run(&all_fail, &Registry::default(), &Runner::default()).unwrap_err().to_string().contains("`rank`")
+    );
 }
 
 #[test]
 fn shards_merge_and_an_interrupted_run_resumes_to_the_same_results() {
     let (calls, folder, spec) = (Arc::default(), tempdir().unwrap(), own_spec("1.0"));
     let registry = with_own_method(&calls);
-    let journalled = |shard: Option<&str>| Runner { journal: Some(folder.path()), shard: shard.map(|shard| shard.parse().unwrap()), ..Runner::default() };
+    let journalled = |shard: Option<&str>| Runner {
+        journal: Some(folder.path()),
+        shard: shard.map(|shard| shard.parse().unwrap()),
+        ..Runner::default()
+    };
     let whole = run(&spec, &registry, &Runner::default()).unwrap();
     let merged = || merge(&[folder.path().to_owned()], &Registry::default());
 
@@ -148,10 +183,20 @@ fn a_specs_text_stays_text_in_every_file() {
     let folder = tempdir().unwrap();
     fs::write(folder.path().join("README.md"), "mine").unwrap();
     let hostile = r"=cmd|<script>\\input{x}&";
-    plain(&SPEC.replace("\"Noise\"", &format!("\"{hostile}\"")).replace("\"auto\"", &format!("\"{hostile}\""))).write(folder.path(), Outputs::default()).unwrap();
+    plain(
+        &SPEC.replace("\"Noise\"", &format!("\"{hostile}\"")).replace("\"auto\"", &format!("\"{hostile}\"")),
+    )
+    .write(folder.path(), Outputs::default())
+    .unwrap();
     let file = |name: &str| fs::read_to_string(folder.path().join(name)).unwrap();
-    assert!(["index.html", "errors.svg", "errors.md"].iter().all(|name| file(name).contains("script") && !file(name).contains("<script")));
-    assert!(file("errors.tex").contains(r"$\backslash$input\{x\}\&") && file("errors.csv").contains(",'=cmd"));
+    assert!(
+        ["index.html", "errors.svg", "errors.md"]
+            .iter()
+            .all(|name| file(name).contains("script") && !file(name).contains("<script"))
+    );
+    assert!(
+        file("errors.tex").contains(r"$\backslash$input\{x\}\&") && file("errors.csv").contains(",'=cmd")
+    );
     assert_eq!(file("README.md"), "mine");
 }
 
@@ -178,7 +223,8 @@ fn a_spec_and_results_of_format_one_still_open_and_agree() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1");
     let stored = Results::read(&folder).unwrap();
     let registry = Registry::default();
-    let fresh = Experiment::load(&folder.join("spec.ron"), &registry).unwrap().run(&Runner::default()).unwrap();
+    let fresh =
+        Experiment::load(&folder.join("spec.ron"), &registry).unwrap().run(&Runner::default()).unwrap();
     assert_eq!(fresh.moved_from(&stored), [""; 0]);
     assert_eq!(stored.present().figures[0].1.panels.len(), 3);
 }

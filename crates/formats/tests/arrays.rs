@@ -37,7 +37,9 @@ fn numpy_arrays_of_every_type_order_and_byte_order_are_read() {
     for name in ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "fortran"] {
         assert_eq!(variable(&path, name).unwrap().cast::<f64>(), real(), "{name}");
     }
-    assert!(matches!(variable(&path, "c8").unwrap(), single @ AnyMatrix::C32(_) if single.cast::<c64>() == complex()));
+    assert!(
+        matches!(variable(&path, "c8").unwrap(), single @ AnyMatrix::C32(_) if single.cast::<c64>() == complex())
+    );
     assert_eq!(variable(&path, "c16").unwrap(), complex().into());
     assert!(read_matrix(&path, &ReadOptions::default()).unwrap_err().cause.contains("`variable`"));
 }
@@ -52,7 +54,9 @@ fn each_mat_version_gives_the_same_arrays() {
             assert_eq!(variable(&path, name).unwrap(), complex().into(), "{name} in {path:?}");
         }
         let options = ReadOptions { variable: Some("sparse".into()), ..ReadOptions::default() };
-        assert!(matches!(read_stored(&path, &options).unwrap().matrix, Stored::Sparse(listed) if listed.real.len() == 4));
+        assert!(
+            matches!(read_stored(&path, &options).unwrap().matrix, Stored::Sparse(listed) if listed.real.len() == 4)
+        );
         assert!(variable(&path, "word").unwrap_err().cause.contains("no array \"word\""));
     }
 }
@@ -83,7 +87,12 @@ fn a_file_that_claims_terabytes_is_refused() {
 #[test]
 fn damaged_files_are_errors_and_never_panics() {
     let folder = tempdir().unwrap();
-    let mut sources = vec![(fixture("types.npz"), "c16"), (fixture("v5.mat"), "sparse_both"), (fixture("v7.mat"), "both"), (fixture("v73.mat"), "sparse")];
+    let mut sources = vec![
+        (fixture("types.npz"), "c16"),
+        (fixture("v5.mat"), "sparse_both"),
+        (fixture("v7.mat"), "both"),
+        (fixture("v73.mat"), "sparse"),
+    ];
     for extension in ["npy", "mtx", "csv", "xlsx"] {
         sources.push((folder.path().join("whole").with_extension(extension), ""));
         written(&sources.last().unwrap().0, &complex().into());
@@ -95,7 +104,10 @@ fn damaged_files_are_errors_and_never_panics() {
         (state >> 33) as usize % below
     };
     for (source, name) in sources {
-        let (whole, path) = (fs::read(&source).unwrap(), folder.path().join("damaged").with_extension(source.extension().unwrap()));
+        let (whole, path) = (
+            fs::read(&source).unwrap(),
+            folder.path().join("damaged").with_extension(source.extension().unwrap()),
+        );
         let mut refused = 0;
         for round in 0..rounds {
             let mut bytes = whole.clone();
@@ -119,7 +131,10 @@ fn outputs_appear_together_or_not_at_all() {
     outputs.bytes(&old, "replaced").unwrap();
     assert!(outputs.write(&new, |_| Err(std::io::ErrorKind::StorageFull.into())).is_err());
     drop(outputs);
-    assert_eq!((fs::read_to_string(&old).unwrap().as_str(), folder.path().read_dir().unwrap().count()), ("kept", 1));
+    assert_eq!(
+        (fs::read_to_string(&old).unwrap().as_str(), folder.path().read_dir().unwrap().count()),
+        ("kept", 1)
+    );
 
     let mut outputs = Outputs::default();
     outputs.bytes(&new, "fresh").unwrap();
@@ -147,7 +162,12 @@ fn targets_are_checked_before_any_work() {
 fn a_model_opens_only_as_its_own_kind_and_a_known_format() {
     let folder = tempdir().unwrap();
     let path = folder.path().join("model.bin");
-    let model = Model { kind: "toy".into(), format: 2, fields: serde_json::json!([0.1]), arrays: vec![Array::matrix("w", real())] };
+    let model = Model {
+        kind: "toy".into(),
+        format: 2,
+        fields: serde_json::json!([0.1]),
+        arrays: vec![Array::matrix("w", real())],
+    };
     let mut outputs = Outputs::default();
     outputs.model(&path, &model).unwrap();
     outputs.commit().unwrap();
@@ -157,7 +177,8 @@ fn a_model_opens_only_as_its_own_kind_and_a_known_format() {
 }
 
 fn frame(index: usize, channels: usize, white: u16) -> Raster {
-    let samples = (0..8 * 6 * channels).map(|at| ((at * 5 + index * 17) % 200) as u16 * (white / 255)).collect();
+    let samples =
+        (0..8 * 6 * channels).map(|at| ((at * 5 + index * 17) % 200) as u16 * (white / 255)).collect();
     Raster { width: 8, height: 6, channels, white, samples, alpha: None }
 }
 
@@ -166,16 +187,23 @@ fn clips_come_back_whole_and_can_be_trimmed_and_scaled() {
     let folder = tempdir().unwrap();
     let has_ffmpeg = std::process::Command::new("ffmpeg").arg("-version").output().is_ok();
     assert!(has_ffmpeg || std::env::var_os("CI").is_none(), "CI must install ffmpeg");
-    for name in ["frames", "clip.gif", "clip.mkv"].into_iter().filter(|name| has_ffmpeg || !name.ends_with("mkv")) {
+    for name in
+        ["frames", "clip.gif", "clip.mkv"].into_iter().filter(|name| has_ffmpeg || !name.ends_with("mkv"))
+    {
         for channels in [1, 3] {
-            let clip = Clip { frames: (0..12).map(|index| frame(index, channels, 255)).collect(), rate: 25.0 };
+            let clip =
+                Clip { frames: (0..12).map(|index| frame(index, channels, 255)).collect(), rate: 25.0 };
             let (path, mut outputs) = (folder.path().join(name), Outputs::default());
             outputs.clip(&path, &clip).unwrap();
             outputs.commit().unwrap();
             let read = |options| read_clip(&path, &options, 1.0).unwrap();
             assert_eq!(read(ClipOptions::default()), clip, "{name}");
-            assert_eq!(read(ClipOptions { start: 9, frames: Some(2), ..ClipOptions::default() }).frames, clip.frames[9..11]);
-            let small = read(ClipOptions { scale: Some(Scale::Factor(0.5)), grey: true, ..ClipOptions::default() });
+            assert_eq!(
+                read(ClipOptions { start: 9, frames: Some(2), ..ClipOptions::default() }).frames,
+                clip.frames[9..11]
+            );
+            let small =
+                read(ClipOptions { scale: Some(Scale::Factor(0.5)), grey: true, ..ClipOptions::default() });
             assert_eq!(small.frames[0].samples.len(), 4 * 3);
             assert!(read_clip(&path, &ClipOptions::default(), 1e15).unwrap_err().cause.contains("`scale`"));
         }
@@ -192,5 +220,8 @@ fn frames_are_ordered_by_number_and_keep_sixteen_bits() {
     }
     outputs.commit().unwrap();
     assert_eq!(read_image(&folder.path().join("f2.png")).unwrap(), frame(2, 1, u16::MAX));
-    assert_eq!(read_clip(folder.path(), &ClipOptions::default(), 1.0).unwrap().frames, [1, 2, 10].map(|index| frame(index, 1, u16::MAX)));
+    assert_eq!(
+        read_clip(folder.path(), &ClipOptions::default(), 1.0).unwrap().frames,
+        [1, 2, 10].map(|index| frame(index, 1, u16::MAX))
+    );
 }

@@ -26,7 +26,10 @@ fn written_back(text: &str) -> String {
 
 #[test]
 fn every_dialect_gives_the_clean_matrix() {
-    let utf16 = "\u{feff}a\tb\tc\r\n1.5\t-2\t30\r\n4\t0.25\t6\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let utf16 = "\u{feff}a\tb\tc\r\n1.5\t-2\t30\r\n4\t0.25\t6\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect::<Vec<_>>();
     let dialects: [&[u8]; 17] = [
         b"1.5,-2,30\n4,0.25,6",
         b"1.5;-2;30\r\n4;0.25;6\r\n",
@@ -47,14 +50,20 @@ fn every_dialect_gives_the_clean_matrix() {
         &utf16,
     ];
     let expected = mat![[1.5, -2.0, 30.0], [4.0, 0.25, 6.0]].into();
-    let wrong = dialects.iter().map(|bytes| (String::from_utf8_lossy(bytes), read(bytes).map(|file| file.matrix)));
+    let wrong =
+        dialects.iter().map(|bytes| (String::from_utf8_lossy(bytes), read(bytes).map(|file| file.matrix)));
     let wrong: Vec<_> = wrong.filter(|(_, matrix)| matrix.as_ref().ok() != Some(&expected)).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
 fn a_table_comes_back_with_its_labels_and_its_habits() {
-    for text in ["name;x;y\r\nann;1,5;2\r\nbob;3;4,25\r\n", "\u{feff}a,b\n1.5,2\n3,7\n", "1.5\t2\n3\t7\n", "1.5::2\n3::7\n"] {
+    for text in [
+        "name;x;y\r\nann;1,5;2\r\nbob;3;4,25\r\n",
+        "\u{feff}a,b\n1.5,2\n3,7\n",
+        "1.5\t2\n3\t7\n",
+        "1.5::2\n3::7\n",
+    ] {
         assert_eq!(written_back(text), text);
     }
     let (gbk, ..) = encoding_rs::GBK.encode("患者编号,身高,体重\n张三,1.5,2\n李四,3,7\n王五,4,8\n");
@@ -66,7 +75,13 @@ fn labels_that_are_numbers_are_noted_and_a_flag_keeps_them() {
     let text = "2019,2020,2021\n1.5,7,2\n3,1,9\n";
     let file = read(text).unwrap();
     assert!(file.matrix.shape() == (2, 3) && file.notes[0].contains("`no_header`"));
-    assert_eq!(read_with(text, &ReadOptions { header: Some(false), ..ReadOptions::default() }).unwrap().matrix.shape(), (3, 3));
+    assert_eq!(
+        read_with(text, &ReadOptions { header: Some(false), ..ReadOptions::default() })
+            .unwrap()
+            .matrix
+            .shape(),
+        (3, 3)
+    );
     for data in ["1,2,3\n4,5,6\n7,8,9\n", ",2.5,1\n0.5,,7\n3,1,9\n", "5,3,1\n4,,1\n1,1,5\n"] {
         assert_eq!(read(data).unwrap().matrix.shape(), (3, 3), "{data}");
     }
@@ -75,11 +90,15 @@ fn labels_that_are_numbers_are_noted_and_a_flag_keeps_them() {
 #[test]
 fn missing_values_and_complex_numbers_are_read() {
     let options = ReadOptions { missing: vec!["-99".into(), "lost".into()], ..ReadOptions::default() };
-    let matrix = read_with("1.5,NA,n/a,3\n,NaN,-99.0,LOST\n2,2,2,2\n", &options).unwrap().matrix.cast::<f64>();
+    let matrix =
+        read_with("1.5,NA,n/a,3\n,NaN,-99.0,LOST\n2,2,2,2\n", &options).unwrap().matrix.cast::<f64>();
     assert_eq!(matrix.col_iter().flat_map(|column| column.iter()).filter(|entry| entry.is_nan()).count(), 6);
     let matrix = read("1+2i, (1e-1-2E+1j),-3i\n4,1 - 1I,(5+-2j)\n").unwrap().matrix;
     let parts = [[(1.0, 2.0), (0.1, -20.0), (0.0, -3.0)], [(4.0, 0.0), (1.0, -1.0), (5.0, -2.0)]];
-    assert_eq!(matrix, rankfold_linalg::Mat::from_fn(2, 3, |i, j| c64::new(parts[i][j].0, parts[i][j].1)).into());
+    assert_eq!(
+        matrix,
+        rankfold_linalg::Mat::from_fn(2, 3, |i, j| c64::new(parts[i][j].0, parts[i][j].1)).into()
+    );
 }
 
 #[test]

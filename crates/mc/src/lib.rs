@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod alternation;
+mod column_model;
 mod completion;
 mod convex;
 mod diagnostics;
@@ -13,6 +14,7 @@ mod real_form;
 mod solve;
 mod textbook;
 
+pub use column_model::ColumnModel;
 pub use completion::{Completion, Learned, Offsets};
 pub use diagnostics::{Coverage, Diagnostics};
 pub use options::{Method, Options, Penalty};

@@ -120,7 +120,6 @@ impl Input {
 /// A type in which problems are solved. A matrix that has it already is not copied.
 trait Working: Double {
     fn view(matrix: &AnyMatrix) -> Cow<'_, Mat<Self>>;
-    fn wrap(matrix: Mat<Self>) -> AnyMatrix;
 }
 
 macro_rules! working {
@@ -131,10 +130,6 @@ macro_rules! working {
                     AnyMatrix::$variant(matrix) => Cow::Borrowed(matrix),
                     other => Cow::Owned(other.cast()),
                 }
-            }
-
-            fn wrap(matrix: Mat<Self>) -> AnyMatrix {
-                matrix.into()
             }
         }
     )*};
@@ -173,31 +168,68 @@ pub fn run(input: &Input, options: &Options, observer: &mut dyn Observer) -> Res
     }
 }
 
-fn solve<T: Working>(input: &Input, options: &Options, observer: &mut dyn Observer) -> Result<Output> {
+fn solve<T: Working>(input: &Input, options: &Options, observer: &mut dyn Observer) -> Result<Output>
+where
+    AnyMatrix: From<Mat<T>>,
+{
     let (started, weights) = (Instant::now(), input.weights.as_deref());
     let y = T::view(&input.measurements.matrix);
     let y: MatRef<T> = (*y).as_ref();
-    let (mut solution, refitted) = match &input.dictionary {
+    let output = match &input.dictionary {
         Dictionary::Matrix(file) => {
-            let dictionary = T::view(&file.matrix);
-            let problem = Problem { dictionary: (*dictionary).as_ref(), measurements: y, weights };
-            let solution = mmv::solve_with(problem, options, observer)?;
-            let refitted = input.debias.then(|| problem.refit(&solution.support)).transpose()?;
-            (solution, refitted)
+            let output = solve_matrices(
+                ((*T::view(&file.matrix)).as_ref(), y),
+                weights,
+                input.debias,
+                options,
+                observer,
+            )?;
+            let notes: Vec<_> = file.notes.iter().map(|note| format!("in the dictionary, {note}")).collect();
+            Output { report: output.report.noting(&notes), ..output }
         }
         Dictionary::Identity => {
             let solution = mmv::select_rows(y, weights, options)?;
             let rows = &solution.support;
             let refitted = input.debias.then(|| Mat::from_fn(rows.len(), y.ncols(), |i, j| y[(rows[i], j)]));
-            (solution, refitted)
+            finish(solution, refitted, options, started)
         }
-        Dictionary::Stft(frame) => return keep_tones(input, *frame, options),
+        Dictionary::Stft(frame) => keep_tones(input, *frame, options)?,
     };
+    Ok(Output { report: output.report.noting(&input.measurements.notes), ..output })
+}
+
+/// Solves for a dictionary and measurements that the caller keeps.
+pub fn solve_matrices<T: Double>(
+    (dictionary, measurements): (MatRef<T>, MatRef<T>),
+    weights: Option<&[f64]>,
+    debias: bool,
+    options: &Options,
+    observer: &mut dyn Observer,
+) -> Result<Output>
+where
+    AnyMatrix: From<Mat<T>>,
+{
+    let (started, problem) = (Instant::now(), Problem { dictionary, measurements, weights });
+    let solution = mmv::solve_with(problem, options, observer)?;
+    let refitted = debias.then(|| problem.refit(&solution.support)).transpose()?;
+    Ok(finish(solution, refitted, options, started))
+}
+
+/// The output, with the active rows replaced by `refitted` if there is a refit.
+fn finish<T: Double>(
+    mut solution: Solution<T>,
+    refitted: Option<Mat<T>>,
+    options: &Options,
+    started: Instant,
+) -> Output
+where
+    AnyMatrix: From<Mat<T>>,
+{
     for (&i, row) in solution.support.iter().zip(refitted.iter().flat_map(Mat::row_iter)) {
         solution.x.row_mut(i).copy_from(row);
     }
-    let report = report(input, options, started, &solution);
-    Ok(Output { x: T::wrap(solution.x), spectra: None, report })
+    let report = report(&solution, refitted.is_some(), options, started);
+    Output { x: solution.x.into(), spectra: None, report }
 }
 
 fn keep_tones(input: &Input, frame: usize, options: &Options) -> Result<Output> {
@@ -215,25 +247,22 @@ fn keep_tones(input: &Input, frame: usize, options: &Options) -> Result<Output> 
         mmv::keep_tones(signals, &Stft::new(frame)?, input.weights.as_deref(), options, input.debias)?;
     let unit = input.rate.map_or(1.0, f64::from) / frame as f64;
     let frequencies: Vec<f64> = tones.solution.support.iter().map(|&bin| bin as f64 * unit).collect();
-    let report = report(input, options, started, &tones.solution).with("frequencies", frequencies);
+    let report = report(&tones.solution, input.debias, options, started).with("frequencies", frequencies);
     let x = AnyMatrix::from(tones.signals);
     let spectra = Some([tones.spectra, tones.solution.x]);
     Ok(Output { x: if is_column { x.transposed() } else { x }, spectra, report })
 }
 
-fn report<T>(input: &Input, options: &Options, started: Instant, solution: &Solution<T>) -> Report {
+fn report<T>(solution: &Solution<T>, is_debiased: bool, options: &Options, started: Instant) -> Report {
     let mut report = Report::new("mmv", options.method, started, solution.report.clone());
     if solution.support.is_empty() && solution.lambda >= solution.lambda_max && report.warnings.is_empty() {
         report
             .warnings
             .push(format!("X is zero, since λ is not below λmax = {}", short_number(solution.lambda_max)));
     }
-    if let Dictionary::Matrix(file) = &input.dictionary {
-        report = report
-            .noting(&file.notes.iter().map(|note| format!("in the dictionary, {note}")).collect::<Vec<_>>());
-    }
-    let report = report.noting(&input.measurements.notes).with("lambda", solution.lambda);
-    let report =
-        report.with("lambda_max", solution.lambda_max).with("debiased", input.debias.then_some(true));
+    let report = report
+        .with("lambda", solution.lambda)
+        .with("lambda_max", solution.lambda_max)
+        .with("debiased", is_debiased.then_some(true));
     report.with("active_rows", solution.support.len()).with("support", &solution.support)
 }

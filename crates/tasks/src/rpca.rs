@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::time::Instant;
 
-use rankfold_admm_core::Observer;
+use rankfold_admm_core::{Observer, Status};
 use rankfold_formats::media::{Clip, ClipOptions, Raster, read_clip};
 use rankfold_formats::{
     Array, Format, Labels, MatrixFile, Outputs, ReadOptions, read_matrix, require_memory,
 };
 use rankfold_imaging::frames::{Rendering, to_matrix, to_samples};
-use rankfold_linalg::{AnyMatrix, Mat, Scalar, with_matrix};
+use rankfold_linalg::{AnyMatrix, LowRank, Mat, MatRef, Scalar, with_matrix};
 pub use rankfold_rpca::Options;
 use rankfold_rpca::{Method, decompose_observed};
 use rankfold_viz::{Axis, Colours, Figure, Heatmap, Panel, Picture, Plot, Series, Style};
@@ -135,18 +135,54 @@ pub struct Output {
 
 /// Splits the input.
 pub fn run(input: &Input, options: &Options, observer: &mut dyn Observer) -> Result<Output> {
-    let started = Instant::now();
     let video_tol = (input.frames.is_some() && options.method == Method::Auto).then_some(VIDEO_TOL);
     let options = Options { tol: options.tol.or(video_tol), ..options.clone() };
-    with_matrix!(&input.file.matrix, matrix => {
-        let parts = decompose_observed(matrix.as_ref(), &options, observer)?;
-        let low_rank = parts.dense_low_rank().into();
-        let (rank, factors) = (parts.low_rank.rank(), parts.low_rank);
-        let factors = vec![Array::matrix("u", factors.u), Array::vector("s", &factors.s), Array::matrix("v", factors.v)];
-        let report = Report::new("rpca", options.method, started, parts.report).noting(&input.file.notes);
-        let report = report.with("lambda", parts.lambda).with("rank", rank).with("noise", options.noise.map(|_| parts.noise));
-        Ok(Output { low_rank, sparse: parts.sparse.into(), factors, report: report.with("shape", matrix.shape()) })
-    })
+    let output = with_matrix!(&input.file.matrix, matrix => split(matrix.as_ref(), &options, observer))?;
+    Ok(Output { report: output.report.noting(&input.file.notes), ..output })
+}
+
+/// Splits a matrix that the caller keeps.
+pub fn split<T: Scalar>(matrix: MatRef<T>, options: &Options, observer: &mut dyn Observer) -> Result<Output>
+where
+    AnyMatrix: From<Mat<T>>,
+{
+    let started = Instant::now();
+    let parts = decompose_observed(matrix, options, observer)?;
+    let low_rank = parts.dense_low_rank().into();
+    let LowRank { u, s, v } = parts.low_rank;
+    let report = Report::new("rpca", options.method, started, parts.report)
+        .with("lambda", parts.lambda)
+        .with("rank", s.len())
+        .with("noise", options.noise.map(|_| parts.noise))
+        .with("shape", matrix.shape());
+    let factors = vec![Array::matrix("u", u), Array::vector("s", &s), Array::matrix("v", v)];
+    Ok(Output { low_rank, sparse: parts.sparse.into(), factors, report })
+}
+
+/// Each column's part in the span of `basis`, and how many columns did not converge. Each is solved alone, so
+/// that its answer does not depend on the others.
+pub fn project_each(
+    basis: MatRef<f64>,
+    columns: MatRef<f64>,
+    options: &Options,
+    observer: &mut dyn Observer,
+) -> Result<(Mat<f64>, usize)> {
+    let (mut projected, mut unfinished) = (Mat::zeros(columns.nrows(), columns.ncols()), 0);
+    for j in 0..columns.ncols() {
+        let column = columns.subcols(j, 1);
+        if column.col(0).iter().all(|entry| entry.is_nan()) {
+            return Err(
+                rankfold_linalg::Error::input(format!("sample {} has only missing entries", j + 1)).into()
+            );
+        }
+        let part = rankfold_rpca::project(basis, column, options, observer)?;
+        projected.subcols_mut(j, 1).copy_from(&part.low_rank);
+        unfinished += usize::from(!part.report.status.is_success());
+        if part.report.status == Status::Interrupted {
+            break;
+        }
+    }
+    Ok((projected, unfinished))
 }
 
 /// Splits the input against the span of `basis`, which is usually the factor `u` of an earlier run.
@@ -156,7 +192,7 @@ pub fn project(
     options: &Options,
     observer: &mut dyn Observer,
 ) -> Result<Output> {
-    fn split<T: Scalar>(
+    fn against<T: Scalar>(
         basis: &AnyMatrix,
         columns: &Mat<T>,
         options: &Options,
@@ -179,9 +215,9 @@ pub fn project(
     let options = Options { tol: options.tol.or(input.frames.map(|_| VIDEO_TOL)), ..options.clone() };
     let output = match &input.file.matrix {
         real if basis.is_complex() && !real.is_complex() => {
-            split(basis, &real.cast::<rankfold_linalg::c64>(), &options, observer)
+            against(basis, &real.cast::<rankfold_linalg::c64>(), &options, observer)
         }
-        matrix => with_matrix!(matrix, matrix => split(basis, matrix, &options, observer)),
+        matrix => with_matrix!(matrix, matrix => against(basis, matrix, &options, observer)),
     }?;
     Ok(Output { report: output.report.noting(&input.file.notes), ..output })
 }

@@ -1,5 +1,6 @@
 //! `rankfold run`, `merge` and `draw`.
 
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -121,6 +122,7 @@ impl Run {
         let progress = |done: usize, total: usize| {
             bar.set_length(total as u64);
             bar.set_position(done as u64);
+            ControlFlow::Continue(())
         };
         let (journal, shard, allow_programs) =
             (self.delivery.output.as_deref(), self.shard, self.allow_programs);

@@ -160,8 +160,9 @@ impl Arguments {
             session.outputs.matrix(path, &matrix, &labels)?;
             output.report = curve.describe(output.report);
         }
-        let figures =
-            || mmv::figures(&input, &output).into_iter().chain(curve.as_ref().map(LCurve::figure)).collect();
+        let figures = || {
+            mmv::figures(input.rate, &output).into_iter().chain(curve.as_ref().map(LCurve::figure)).collect()
+        };
         session.finish(&output.report, figures)
     }
 }

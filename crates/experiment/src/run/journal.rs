@@ -132,23 +132,40 @@ pub fn merge(folders: &[PathBuf], registry: &Registry) -> Result<Results> {
         }
         journals.extend(found);
     }
-    let first = journals.first().ok_or_else(|| Error::Other("there is nothing to merge".into()))?;
-    let head = read(first)?;
+    let mut head = read(journals.first().ok_or_else(nothing_to_merge)?)?;
+    head.records = records_of(&journals, &head)?;
+    merge_results(vec![head], registry)
+}
+
+fn nothing_to_merge() -> Error {
+    Error::Other("there is nothing to merge".into())
+}
+
+/// [`merge`], for shards of one spec that are in memory.
+pub fn merge_results(shards: Vec<Results>, registry: &Registry) -> Result<Results> {
+    let spec = shards.first().ok_or_else(nothing_to_merge)?.spec.clone();
+    if shards.iter().any(|shard| shard.spec != spec) {
+        return Err(Error::Other("the shards are of different specs".into()));
+    }
     let mut kept: HashMap<_, _> =
-        records_of(&journals, &head)?.into_iter().map(|record| (record.key(), record)).collect();
+        shards.into_iter().flat_map(|shard| shard.records).map(|record| (record.key(), record)).collect();
 
     // Nothing runs, so the spec's own methods need not be registered here.
-    let mut planned = head.spec.clone();
+    let mut planned = spec.clone();
     planned.methods.iter_mut().for_each(|method| method.registered = None);
-    let experiment = Experiment::new(planned, first, "", registry)?;
-    let find = |blank: Record| kept.remove(&blank.key()).ok_or(blank);
-    let (records, missing): (Vec<_>, Vec<_>) =
-        experiment.runs().map(|run| run.blank_record(&head.spec)).map(find).partition(Result::is_ok);
-    if let Some(Err(example)) = missing.first() {
-        let (count, example) = (missing.len(), example.describe());
+    let experiment = Experiment::new(planned, "the shards' spec".as_ref(), "", registry)?;
+    let (mut records, mut missing) = (Vec::new(), Vec::new());
+    for blank in experiment.runs().map(|run| run.blank_record(&spec)) {
+        match kept.remove(&blank.key()) {
+            Some(record) => records.push(record),
+            None => missing.push(blank.describe()),
+        }
+    }
+    if let Some(example) = missing.first() {
         return Err(Error::Other(format!(
-            "{count} runs are in no journal, such as {example}: finish every shard first"
+            "{} runs are in no journal, such as {example}: finish every shard first",
+            missing.len()
         )));
     }
-    Ok(Results { records: records.into_iter().flatten().collect(), ..head })
+    Ok(Results::new(spec, records))
 }

@@ -7,10 +7,11 @@ mod trial;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-pub use journal::{Shard, merge};
+pub use journal::{Shard, merge, merge_results};
 pub use program::Exchange;
 use serde_json::{Value, json};
 
@@ -37,8 +38,8 @@ pub struct Runner<'a> {
     pub journal: Option<&'a Path>,
     /// Runs only this share of the experiment.
     pub shard: Option<Shard>,
-    /// Called with the runs that are done, and their total.
-    pub progress: Option<&'a (dyn Fn(usize, usize) + Sync)>,
+    /// Called with the runs that are done, and their total. `Break` ends the experiment with an error.
+    pub progress: Option<&'a (dyn Fn(usize, usize) -> ControlFlow<()> + Sync)>,
 }
 
 /// A spec that has been checked against its problem.
@@ -70,7 +71,11 @@ impl<'a> Experiment<'a> {
         let checked = || -> Result<_, Fault> {
             let problem = registry.problem(&spec.problem)?;
             spec.validate(&problem.metrics(), problem.exhibits())?;
-            let mut registered = spec.methods.iter().filter_map(|method| method.registered.as_ref());
+            let mut registered = spec
+                .methods
+                .iter()
+                .filter_map(|method| method.registered.as_ref())
+                .filter(|name| registry.program(name).is_none());
             registered.try_for_each(|name| registry.method(&spec.problem, name).map(drop))?;
             Ok((problem, plan(&spec, problem)?))
         };
@@ -171,7 +176,9 @@ impl<'a> Experiment<'a> {
                 journal.append(slot.insert(self.run_one(*run, &mut drawn, runner)))?;
                 let mut done = done.lock().expect("no worker panics with the lock");
                 *done += 1;
-                runner.progress.inspect(|progress| progress(*done, total));
+                if runner.progress.is_some_and(|progress| progress(*done, total).is_break()) {
+                    return Err(Error::Other("the experiment was interrupted".into()));
+                }
             }
             Ok(())
         };

@@ -80,45 +80,52 @@ impl Exchange {
         &self.report
     }
 
-    /// Runs the program in `folder`, and returns the time that it reports, or else the time that it took.
-    pub(super) fn run(
-        &mut self,
-        method: &Method,
-        folder: &Path,
-        environment: &[(OsString, OsString)],
-    ) -> Result<f64> {
+    /// Lets `solve` work on the folder, and returns the time that it reports, or else the time that it took.
+    pub(super) fn run(&mut self, solve: impl FnOnce(&Path) -> Result<()>) -> Result<f64> {
         fs::write(self.path("settings.json"), self.settings.to_string()).map_err(failed)?;
-        let (program, log) = (&method.program[0], File::create(self.path("log.txt")).map_err(failed)?);
-        let is_path = Path::new(program).components().count() > 1;
-        let mut command = Command::new(if is_path {
-            std::path::absolute(folder.join(program)).map_err(failed)?
-        } else {
-            program.into()
-        });
-        command.args(&method.program[1..]).arg(self.folder.path()).current_dir(folder);
-        command.envs(THREAD_VARIABLES.map(|name| (name, "1"))).envs(environment.iter().cloned());
-        // Older builds of OpenBLAS are pinned to narrow kernels by these, which would slow a peer.
-        command.env_remove("OPENBLAS_CORETYPE").env_remove("OPENBLAS_L2_SIZE");
-        command.stdin(Stdio::null()).stdout(log.try_clone().map_err(failed)?).stderr(log);
-
         let started = Instant::now();
-        let mut child =
-            command.spawn().map_err(|cause| failed(format!("cannot run {program:?}: {cause}")))?;
-        let Some(status) = child.wait_timeout(Duration::from_secs_f64(method.timeout)).map_err(failed)?
-        else {
-            child.kill().and_then(|()| child.wait()).map_err(failed)?;
-            return Err(failed(format!("{program:?} was stopped at its time limit of {} s", method.timeout)));
-        };
+        solve(self.folder.path())?;
         let elapsed = started.elapsed().as_secs_f64();
-        if !status.success() {
-            let printed = fs::read(self.path("log.txt")).map_err(failed)?;
-            let printed = String::from_utf8_lossy(&printed[printed.len().saturating_sub(400)..]);
-            return Err(failed(format!("{program:?} failed ({status}): {}", printed.trim())));
-        }
         if let Ok(report) = fs::read(self.path("report.json")) {
             self.report = serde_json::from_slice(&report)
                 .map_err(|cause| failed(format!("the program's report.json: {cause}")))?;
         }
         Ok(self.report["seconds"].as_f64().unwrap_or(elapsed))
+    }
+}
+
+/// Runs a method's program in `folder`, with the `exchange` folder as its last argument.
+pub(super) fn run_program(
+    method: &Method,
+    folder: &Path,
+    exchange: &Path,
+    environment: &[(OsString, OsString)],
+) -> Result<()> {
+    let (program, log_path) = (&method.program[0], exchange.join("log.txt"));
+    let is_path = Path::new(program).components().count() > 1;
+    let mut command = Command::new(if is_path {
+        std::path::absolute(folder.join(program)).map_err(failed)?
+    } else {
+        program.into()
+    });
+    command.args(&method.program[1..]).arg(exchange).current_dir(folder);
+    command.envs(THREAD_VARIABLES.map(|name| (name, "1"))).envs(environment.iter().cloned());
+    // These pin OpenBLAS to narrow kernels, which would slow a peer.
+    command.env_remove("OPENBLAS_CORETYPE").env_remove("OPENBLAS_L2_SIZE");
+    let log = File::create(&log_path).map_err(failed)?;
+    command.stdin(Stdio::null()).stdout(log.try_clone().map_err(failed)?).stderr(log);
+
+    let mut child = command.spawn().map_err(|cause| failed(format!("cannot run {program:?}: {cause}")))?;
+    match child.wait_timeout(Duration::from_secs_f64(method.timeout)).map_err(failed)? {
+        Some(status) if status.success() => Ok(()),
+        Some(status) => {
+            let printed = fs::read(log_path).map_err(failed)?;
+            let printed = String::from_utf8_lossy(&printed[printed.len().saturating_sub(400)..]);
+            Err(failed(format!("{program:?} failed ({status}): {}", printed.trim())))
+        }
+        None => {
+            child.kill().and_then(|()| child.wait()).map_err(failed)?;
+            Err(failed(format!("{program:?} was stopped at its time limit of {} s", method.timeout)))
+        }
     }
 }

@@ -8,6 +8,7 @@ use rankfold_tasks::{Report, suggestion};
 use rankfold_viz::{Series, Style};
 
 use super::plan::{Run, wanted};
+use super::program::run_program;
 use super::{Exchange, Experiment, Runner};
 use crate::problem::HISTORY;
 use crate::registry::Opaque;
@@ -53,7 +54,8 @@ impl Experiment<'_> {
     ) -> Result<()> {
         let repeats = self.spec.race.as_ref().map_or(1, |race| race.repeats);
         let method = &self.spec.methods[run.variant.method];
-        let (answer, report, seconds) = if method.program.is_empty() {
+        let function = method.registered.as_ref().and_then(|name| self.registry.program(name));
+        let (answer, report, seconds) = if method.program.is_empty() && function.is_none() {
             let started = Instant::now();
             let mut best = self.solve(run, instance)?;
             for _ in (1..repeats).take_while(|_| started.elapsed().as_secs_f64() < REPEAT_SECONDS) {
@@ -63,7 +65,10 @@ impl Experiment<'_> {
         } else {
             let mut exchange = Exchange::new(&run.variant.settings, repeats)?;
             self.problem.export(instance, &mut exchange)?;
-            let seconds = exchange.run(method, self.folder(), &runner.environment)?;
+            let seconds = exchange.run(|folder| match function {
+                Some(function) => function(folder),
+                None => run_program(method, self.folder(), folder, &runner.environment),
+            })?;
             (self.problem.import(instance, &exchange)?, None, seconds)
         };
         let mut scores = Scores { wanted: wanted(&self.spec, record), ..Scores::default() };

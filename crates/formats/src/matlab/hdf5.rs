@@ -30,8 +30,12 @@ fn parts(path: &Path, dataset: &Dataset) -> Result<(Vec<f64>, Option<Vec<f64>>)>
     };
     let bytes = dataset.read_raw().in_file(path)?;
     let both: Vec<f64> = match &fields[..] {
-        [(_, DType::F64), (_, DType::F64)] => bytes.as_chunks().0.iter().map(|&part| f64::from_le_bytes(part)).collect(),
-        [(_, DType::F32), (_, DType::F32)] => bytes.as_chunks().0.iter().map(|&part| f32::from_le_bytes(part).into()).collect(),
+        [(_, DType::F64), (_, DType::F64)] => {
+            bytes.as_chunks().0.iter().map(|&part| f64::from_le_bytes(part)).collect()
+        }
+        [(_, DType::F32), (_, DType::F32)] => {
+            bytes.as_chunks().0.iter().map(|&part| f32::from_le_bytes(part).into()).collect()
+        }
         _ => return Err(Error::new(path, "complex integers cannot be read: save the array as double")),
     };
     let (real, imaginary) = both.as_chunks().0.iter().map(|&[re, im]| (re, im)).unzip();
@@ -49,7 +53,8 @@ pub(super) fn read(path: &Path, bytes: Vec<u8>, options: &ReadOptions) -> Result
         variables.push((root.group(&name).and_then(|group| group.attrs()).in_file(path)?, name));
     }
     variables.retain(|(attributes, _)| class(attributes).is_some());
-    let name = choose_variable(path, &variables.iter().map(|(_, name)| name.clone()).collect::<Vec<_>>(), options)?;
+    let name =
+        choose_variable(path, &variables.iter().map(|(_, name)| name.clone()).collect::<Vec<_>>(), options)?;
     let attributes = &variables.iter().find(|(_, known)| *known == name).expect("it is listed").0;
     let is_single = class(attributes) == Some("single");
 
@@ -66,7 +71,13 @@ pub(super) fn read(path: &Path, bytes: Vec<u8>, options: &ReadOptions) -> Result
         return Ok(Variable { shape, is_single, real, imaginary, sparse: Some((member("ir")?.0, starts)) });
     }
     if attributes.contains_key("MATLAB_empty") {
-        return Ok(Variable { shape: vec![0, 0], is_single, real: Vec::new(), imaginary: None, sparse: None });
+        return Ok(Variable {
+            shape: vec![0, 0],
+            is_single,
+            real: Vec::new(),
+            imaginary: None,
+            sparse: None,
+        });
     }
     let dataset = root.dataset(&name).in_file(path)?;
     let (real, imaginary) = parts(path, &dataset)?;

@@ -37,8 +37,13 @@ fn split_into_cells(path: &Path, source: &Source, options: &ReadOptions, decimal
         let (width, rows) = (grid.columns.len(), grid.lines.len());
         let is_text = |column: &Column, row: usize| column.cell(row) == Cell::Text;
         // A title may hold the delimiter, but then only a wider row of names shows it to be one.
-        let ends_a_title = row.len() > width && (width == 1 || row.iter().all(|text| !matches!(reader.read(text), Cell::Number(_))));
-        if rows > 0 && ends_a_title && (0..rows).all(|row| is_text(&grid.columns[0], row)) && (width == 1 || rows <= MAX_TITLE_ROWS) {
+        let ends_a_title = row.len() > width
+            && (width == 1 || row.iter().all(|text| !matches!(reader.read(text), Cell::Number(_))));
+        if rows > 0
+            && ends_a_title
+            && (0..rows).all(|row| is_text(&grid.columns[0], row))
+            && (width == 1 || rows <= MAX_TITLE_ROWS)
+        {
             grid.notes.push(format!("rows above the table were left out: {rows}"));
             (grid.columns, grid.lines) = (Vec::new(), Vec::new());
         } else if rows == 1 && row.len() == width + 1 && grid.columns.iter().all(|column| is_text(column, 0))

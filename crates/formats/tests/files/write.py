@@ -13,7 +13,13 @@ kinds = ["<f2", ">f4", ">f8", "i1", ">i2", "<i4", "<i8", "u1", "<u2", ">u4", "<u
 arrays = {kind.strip("<>"): real.astype(kind) for kind in kinds}
 np.savez_compressed("types.npz", **arrays, fortran=np.asfortranarray(real), c8=both.astype(">c8"), c16=both)
 
-dense = {"double": real, "single": real.astype("f4"), "short": real.astype("i2"), "both": both, "word": "text"}
+dense = {
+    "double": real,
+    "single": real.astype("f4"),
+    "short": real.astype("i2"),
+    "both": both,
+    "word": "text",
+}
 sparse = {"sparse": scipy.sparse.csc_array(real), "sparse_both": scipy.sparse.csc_array(both)}
 scipy.io.savemat("v5.mat", dense | sparse)
 scipy.io.savemat("v7.mat", dense | sparse, do_compression=True)

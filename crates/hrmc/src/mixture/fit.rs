@@ -11,7 +11,7 @@ use rankfold_linalg::{Accum, Mat, MatRef, Result, multiply, product};
 
 use super::component::{Component, Want, mirror};
 use super::lasso::graphical_lasso;
-use super::{Claims, DEGREES, Mixture, Moments, Records, degrees, remainder, knob};
+use super::{Claims, DEGREES, Mixture, Moments, Records, degrees, knob, remainder};
 
 /// A weaker lasso changes nothing, and converges slowly on collinear features.
 const MIN_SPARSITY: f64 = 0.003;
@@ -60,7 +60,12 @@ impl Fit {
     pub fn single(prior: Prior) -> Result<Self> {
         let covariance = Mat::clone(&prior.covariance);
         let component = Component::new(1.0, vec![0.0; covariance.nrows()], covariance)?;
-        Ok(Self { mixture: Mixture { components: vec![component] }, prior, leverages: Vec::new(), near: Vec::new() })
+        Ok(Self {
+            mixture: Mixture { components: vec![component] },
+            prior,
+            leverages: Vec::new(),
+            near: Vec::new(),
+        })
     }
 
     /// Up to `count` components around random records of `filled`, which is this fit's completion of them.
@@ -77,7 +82,13 @@ impl Fit {
         let overlaps = product(centres.transpose(), filled);
         for (record, values) in filled.col_iter().enumerate() {
             ranked.clear();
-            ranked.extend(halves.iter().zip(overlaps.col_as_slice(record)).map(|(half, overlap)| half - overlap).zip(0..));
+            ranked.extend(
+                halves
+                    .iter()
+                    .zip(overlaps.col_as_slice(record))
+                    .map(|(half, overlap)| half - overlap)
+                    .zip(0..),
+            );
             let closer = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0);
             let kept = (knob("CAND", CANDIDATES as f64) as usize).min(seeds.len());
             ranked.select_nth_unstable_by(kept - 1, closer);
@@ -99,7 +110,8 @@ impl Fit {
         let (a, b) = (knob("PA", 0.333), knob("PB", 0.667));
         let within = Mat::from_fn(width, width, |i, j| a * pooled.covariance[(i, j)] + b * unexplained(i, j));
         let records = knob("PN", 1.5) * width as f64 / count as f64 + knob("PC", 1.0);
-        let prior = Prior { covariance: Arc::new(within), records, sparsity: 0.0, min_members: knob("MINM", 3.0) };
+        let prior =
+            Prior { covariance: Arc::new(within), records, sparsity: 0.0, min_members: knob("MINM", 3.0) };
         Self { mixture: Mixture { components }, prior, leverages: Vec::new(), near }
     }
 
@@ -119,9 +131,14 @@ impl Fit {
         let far = knob("FAR", FAR);
         for _ in 0..steps {
             let is_near = |index, record| self.is_near(index, record);
-            let mut claims = self.mixture.claim(records, is_near, |index, record| self.leverage(index, record));
+            let mut claims =
+                self.mixture.claim(records, is_near, |index, record| self.leverage(index, record));
             for claims in &mut claims {
-                claims.shares.iter_mut().zip(weights.unwrap_or(&[])).for_each(|(share, weight)| *share *= weight);
+                claims
+                    .shares
+                    .iter_mut()
+                    .zip(weights.unwrap_or(&[]))
+                    .for_each(|(share, weight)| *share *= weight);
             }
             let sizes: Vec<f64> = claims.iter().map(|claims| claims.shares.iter().sum()).collect();
             let least = sizes.iter().copied().fold(0.0, f64::max).min(self.prior.min_members);
@@ -130,7 +147,8 @@ impl Fit {
             let (mut components, mut leverages) = (Vec::new(), Vec::new());
             let mut near: Vec<Vec<bool>> = Vec::new();
             let mut has_home = vec![false; records.count()];
-            for (index, claims) in claims.into_iter().enumerate().filter(|(index, _)| sizes[*index] >= least) {
+            for (index, claims) in claims.into_iter().enumerate().filter(|(index, _)| sizes[*index] >= least)
+            {
                 let (component, parts) = self.maximize(index, records, &claims, sizes[index] / total)?;
                 components.push(component);
                 leverages.push(parts);
@@ -190,7 +208,8 @@ impl Fit {
         for j in 0..width {
             let (holes, imagined) = (of_holes.col_as_slice(j), imagined.col_as_slice(j));
             for (i, entry) in scatter.col_as_slice_mut(j).iter_mut().enumerate().skip(j) {
-                *entry = (*entry - sum[i] * sum[j] * per_real + holes[i] + imaginary * imagined[i]) * per_record;
+                *entry =
+                    (*entry - sum[i] * sum[j] * per_real + holes[i] + imaginary * imagined[i]) * per_record;
             }
         }
         if *sparsity > MIN_SPARSITY {

@@ -19,7 +19,12 @@ pub use records::Records;
 use serde::{Deserialize, Serialize};
 
 pub fn knob(name: &str, default: f64) -> f64 {
-    static K: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| std::env::vars().filter(|v| v.0.starts_with("K_")).map(|v| (v.0[2..].to_string(), v.1.parse().unwrap())).collect());
+    static K: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
+        std::env::vars()
+            .filter(|v| v.0.starts_with("K_"))
+            .map(|v| (v.0[2..].to_string(), v.1.parse().unwrap()))
+            .collect()
+    });
     K.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
 }
 
@@ -54,7 +59,9 @@ impl Moments {
 
     /// One hole's standard deviation, once the weights sum to one; zero without the squares.
     pub fn deviation(&self, cell: (usize, usize)) -> f64 {
-        self.squares.as_ref().map_or(0.0, |squares| (squares[cell] - self.means[cell].powi(2)).max(0.0).sqrt())
+        self.squares
+            .as_ref()
+            .map_or(0.0, |squares| (squares[cell] - self.means[cell].powi(2)).max(0.0).sqrt())
     }
 }
 
@@ -140,7 +147,8 @@ impl Mixture {
             let members: Vec<usize> = records.order().iter().copied().filter(|record| wins(record)).collect();
             let root = Cholesky::new(component.covariance.clone())
                 .ok_or(Error::Numerical("a covariance is not positive definite"))?;
-            let mut noise = product(root.lower(), gaussian::<f64>(records.width(), members.len(), generator).as_ref());
+            let mut noise =
+                product(root.lower(), gaussian::<f64>(records.width(), members.len(), generator).as_ref());
             let mut stretches = Vec::with_capacity(members.len());
             component.condition(records, &members, Want::Likelihood, |batch| {
                 for (&record, distance) in batch.records.iter().zip(&batch.distances) {
@@ -189,7 +197,8 @@ impl Mixture {
                 for (column, &record) in batch.records.iter().enumerate() {
                     let distance = batch.distances[column];
                     let left = remainder(leverage(index, record), distance);
-                    let log_volume = batch.log_determinants[column] + if left < 1.0 { left.ln() } else { 0.0 };
+                    let log_volume =
+                        batch.log_determinants[column] + if left < 1.0 { left.ln() } else { 0.0 };
                     let tail = degrees(records, record) * (1.0 + distance / (left * DEGREES)).ln();
                     lags[record] = log_share - 0.5 * (log_volume + tail);
                     best[record] = best[record].max(lags[record]);

@@ -46,7 +46,12 @@ pub(crate) fn impute(
     let mut driver = Driver::new(limits, observer);
     let generator = &mut seeded(options.seed);
     let values = training_values(&data.values, generator);
-    let held_back = folds(values.as_ref(), &standard, rankfold_hrmc::mixture::knob("CELLS", WANTED_CELLS as f64) as usize, generator);
+    let held_back = folds(
+        values.as_ref(),
+        &standard,
+        rankfold_hrmc::mixture::knob("CELLS", WANTED_CELLS as f64) as usize,
+        generator,
+    );
     let weights: Vec<f64> = data.variables.iter().map(|variable| options.weight_of(&variable.name)).collect();
     let trial_of = |coding| Trial::new(coding, values.as_ref(), &held_back, &weights);
 
@@ -74,10 +79,16 @@ pub(crate) fn impute(
         exact: answers.exact_variables(),
         misses: answers.percentiles(),
     };
-    let scores = score(&data.variables, &model.coding, values.as_ref(), &answers.guesses(&model), options.fractional);
+    let scores =
+        score(&data.variables, &model.coding, values.as_ref(), &answers.guesses(&model), options.fractional);
     let draws = match options.draws {
         Some(count) => {
-            let sampler = Sampler { model: &model, members: &members, training: &trial.whole, floors: answers.floors(&model, &values) };
+            let sampler = Sampler {
+                model: &model,
+                members: &members,
+                training: &trial.whole,
+                floors: answers.floors(&model, &values),
+            };
             let draws = sampler.draw(data.values.as_ref(), count, options.seed)?;
             draws.iter().map(|draw| Fills::new(table, data, draw, None, options.fractional)).collect()
         }

@@ -60,7 +60,8 @@ pub(super) struct Bag {
 
 impl Bag {
     fn new(name: &'static str, components: usize, entries: Vec<Entry>) -> Self {
-        let mean = |cell: usize| entries.iter().map(|entry| entry.misses[cell]).sum::<f64>() / entries.len() as f64;
+        let mean =
+            |cell: usize| entries.iter().map(|entry| entry.misses[cell]).sum::<f64>() / entries.len() as f64;
         let misses = (0..entries[0].misses.len()).map(mean).collect();
         Self { expert: Expert { name, components, weight: 1.0 }, entries, misses, floors: Vec::new() }
     }
@@ -74,7 +75,8 @@ fn reweigh(bags: &mut [Bag]) -> f64 {
 }
 
 fn affordable_starts(trial: &Trial) -> usize {
-    (CELLS_OVER_STARTS / (trial.whole.width() * trial.whole.count())).min(knob("STARTS", MAX_STARTS as f64) as usize)
+    (CELLS_OVER_STARTS / (trial.whole.width() * trial.whole.count()))
+        .min(knob("STARTS", MAX_STARTS as f64) as usize)
 }
 
 pub(super) struct Search<'a, 'b> {
@@ -135,23 +137,44 @@ impl Search<'_, '_> {
 
     /// Adds experts to the single one while they help, and weighs them. Also says whether they gained much.
     pub fn experts(&mut self, trial: &Trial, single: Entry) -> Result<(Vec<Bag>, bool)> {
-        let filled: Vec<_> = single.fits.iter().zip(&trial.folds).map(|(fit, fold)| fit.mixture.fill(&fold.records)).collect();
+        let filled: Vec<_> =
+            single.fits.iter().zip(&trial.folds).map(|(fit, fold)| fit.mixture.fill(&fold.records)).collect();
         let mut generator = self.generator.clone();
         let mut split = |count: usize| -> Vec<Fit> {
-            single.fits.iter().zip(&filled).map(|(fit, filled)| fit.split(filled.as_ref(), count, &mut generator)).collect()
+            single
+                .fits
+                .iter()
+                .zip(&filled)
+                .map(|(fit, filled)| fit.split(filled.as_ref(), count, &mut generator))
+                .collect()
         };
         let mut bags = vec![Bag::new("single", 1, vec![single.clone()])];
         let alone = root_mean_square(&single.misses);
         let mut error = alone;
-        let counts = [knob("C1", 3.0) as usize, knob("C2", 9.0) as usize, knob("C3", 27.0) as usize, knob("C4", 1e6) as usize];
+        let counts = [
+            knob("C1", 3.0) as usize,
+            knob("C2", 9.0) as usize,
+            knob("C3", 27.0) as usize,
+            knob("C4", 1e6) as usize,
+        ];
         let _ = COMPONENT_COUNTS;
-        let mut counts = counts.into_iter().filter(|count| count * (knob("RPC", RECORDS_PER_COMPONENT as f64) as usize).max(trial.whole.width() / FEATURES_PER_RECORD) <= trial.whole.count()).peekable();
+        let mut counts = counts
+            .into_iter()
+            .filter(|count| {
+                count
+                    * (knob("RPC", RECORDS_PER_COMPONENT as f64) as usize)
+                        .max(trial.whole.width() / FEATURES_PER_RECORD)
+                    <= trial.whole.count()
+            })
+            .peekable();
         if counts.peek().is_some() && alone > 0.0 && self.may_continue() {
             let rung = || {
                 let count = counts.next().expect("the ladder ends with its last rung");
                 let tries = if affordable_starts(trial) >= MAX_STARTS / 2 { 2 } else { 1 };
                 let starts = (0..tries).map(|_| split(count)).collect::<Vec<_>>().into_par_iter();
-                let entries = starts.map(|fits| trial.enter(fits, None, knob("STEPS", STEPS as f64) as usize)).collect::<Result<_>>()?;
+                let entries = starts
+                    .map(|fits| trial.enter(fits, None, knob("STEPS", STEPS as f64) as usize))
+                    .collect::<Result<_>>()?;
                 bags.push(Bag::new("clusters", count, entries));
                 error = reweigh(&mut bags);
                 Ok((if counts.peek().is_some() { 1.0 - error / alone } else { -1.0 }, error))
@@ -193,7 +216,10 @@ impl Search<'_, '_> {
         let typical = |misses: &[f64]| root_mean_square(misses) * median_size(misses);
         let cold = || (WARM_FLOORS as i32..FLOORS).map(floor);
         let (entry, taken) = self.descend(trial, entry.fits, (&mut cold(), 2 * STEPS), typical)?;
-        Ok(Some(Bag { floors: cold().take(taken).collect(), ..Bag::new("subspaces", components, vec![entry]) }))
+        Ok(Some(Bag {
+            floors: cold().take(taken).collect(),
+            ..Bag::new("subspaces", components, vec![entry])
+        }))
     }
 
     /// Refits on all the cells those experts that count. With `fresh_starts`, it adds more of the heavy ones.
@@ -203,7 +229,11 @@ impl Search<'_, '_> {
         let mut single = None;
         let mut jobs: Vec<(f64, Fit, usize, &[Prior])> = Vec::new();
         for Bag { expert, entries, floors, .. } in bags {
-            let mut fits: Vec<(Fit, usize)> = entries.iter().flat_map(|entry| &entry.fits).map(|fit| (fit.clone(), knob("RESTEPS", 2.0) as usize)).collect();
+            let mut fits: Vec<(Fit, usize)> = entries
+                .iter()
+                .flat_map(|entry| &entry.fits)
+                .map(|fit| (fit.clone(), knob("RESTEPS", 2.0) as usize))
+                .collect();
             if expert.name == "single" {
                 fits.truncate(1);
                 fits[0].0.improve(records, STEPS.max(2000 / (records.width() * records.count())), None)?;
@@ -215,14 +245,23 @@ impl Search<'_, '_> {
                 fits.truncate(starts);
                 if fresh_starts && may_refit && starts > fits.len() {
                     let filled = single.mixture.fill(records);
-                    fits.resize_with(starts, || (single.split(filled.as_ref(), expert.components, self.generator), knob("STEPS", STEPS as f64) as usize));
+                    fits.resize_with(starts, || {
+                        (
+                            single.split(filled.as_ref(), expert.components, self.generator),
+                            knob("STEPS", STEPS as f64) as usize,
+                        )
+                    });
                 }
             } else {
                 fits.truncate(1);
                 fits[0].1 = 0;
             }
             let weight = expert.weight / fits.len() as f64;
-            jobs.extend(fits.into_iter().filter(|_| weight > 0.0).map(|(fit, steps)| (weight, fit, steps, &floors[..])));
+            jobs.extend(
+                fits.into_iter()
+                    .filter(|_| weight > 0.0)
+                    .map(|(fit, steps)| (weight, fit, steps, &floors[..])),
+            );
         }
         let total: f64 = jobs.iter().map(|job| job.0).sum();
         let refit = |(weight, mut fit, steps, floors): (f64, Fit, usize, &[Prior])| {

@@ -49,7 +49,9 @@ impl Trial {
         let importances: Vec<f64> = coding.coders.iter().flat_map(|coder| coder.importances()).collect();
         let ask = |&(record, j): &Place| {
             let importances = &importances;
-            spans[j].clone().map(move |i| Question { cell: (i, record), stress: (weights[j] * importances[i]).sqrt() })
+            spans[j]
+                .clone()
+                .map(move |i| Question { cell: (i, record), stress: (weights[j] * importances[i]).sqrt() })
         };
         let fold = |cells: &Vec<Place>| Fold {
             records: Records::new(coding.encode(without(values, cells).as_ref())),
@@ -69,7 +71,9 @@ impl Trial {
             fit.improve(&fold.records, steps, None)?;
             let mut moments = Moments::zeros(&fold.records, false);
             fit.predict(&fold.records, 1.0, &mut moments);
-            let miss = |&Question { cell, stress }: &Question| stress * (moments.means[cell] - self.whole.values()[cell]);
+            let miss = |&Question { cell, stress }: &Question| {
+                stress * (moments.means[cell] - self.whole.values()[cell])
+            };
             Ok(fold.questions.iter().map(miss).collect::<Vec<f64>>())
         };
         let misses: Result<Vec<_>> = fits.par_iter_mut().zip(&self.folds).map(train).collect();

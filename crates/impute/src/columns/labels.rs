@@ -66,7 +66,9 @@ mod tests {
 
     #[test]
     fn dates_are_told_from_ranges_and_words() {
-        for date in ["2024-03-01", "1/3/24", "01.03.2024", "2024-03-01T10:00:00Z", "3 Mar 2024", "9:30", "2024-03"] {
+        for date in
+            ["2024-03-01", "1/3/24", "01.03.2024", "2024-03-01T10:00:00Z", "3 Mar 2024", "9:30", "2024-03"]
+        {
             assert!(is_date(date), "{date}");
         }
         for other in ["18-24", "1.5-2", "May", "120/80", "P-001", "3 marbles", "10.5-12"] {

@@ -124,20 +124,7 @@ impl Input {
                         .for_each(|at| offer(rows[at] as usize, cols[at] as usize, value(at).cast()));
                 }
             }
-            if kept.len() == shape.0 * shape.1 {
-                let ratings = if shape.1 == 3 {
-                    ". For rows of user, item and rating, use the command recommend"
-                } else {
-                    ""
-                };
-                let advice = "if zeros stand for missing entries, give `missing` 0; or give a mask with `observed` or `holes`";
-                // Repeats can make up the count too, and are the better thing to report.
-                Observed::new(shape, &kept)?;
-                return Err(
-                    rankfold_linalg::Error::input(format!("nothing is missing: {advice}{ratings}")).into()
-                );
-            }
-            Ok(Observed::new(shape, &kept)?)
+            with_holes(shape, &kept)
         }
         let (is_complex, is_single) = match &stored {
             Stored::Dense(matrix) => {
@@ -150,6 +137,24 @@ impl Input {
             false => Entries::Real(observed(stored, is_known)?),
         };
         Ok(Self { is_single, ..entries.into() })
+    }
+
+    /// The entries that are not NaN, of a matrix that the caller keeps.
+    pub fn from_view<T: Scalar>(matrix: MatRef<T>) -> Result<Self> {
+        fn observed<T: Scalar, U: Scalar>(matrix: MatRef<T>) -> Result<Observed<U>> {
+            let is_by_row = matrix.col_stride() == 1;
+            let mut kept = Vec::new();
+            for (line, outer) in if is_by_row { matrix.transpose() } else { matrix }.col_iter().zip(0..) {
+                let known = line.iter().zip(0..).filter(|(value, _)| !value.is_missing());
+                kept.extend(known.map(|(value, inner)| {
+                    if is_by_row { (outer, inner, value.cast()) } else { (inner, outer, value.cast()) }
+                }));
+            }
+            with_holes(matrix.shape(), &kept)
+        }
+        let entries =
+            if T::IS_REAL { Entries::Real(observed(matrix)?) } else { Entries::Complex(observed(matrix)?) };
+        Ok(Self { is_single: T::IS_SINGLE, ..entries.into() })
     }
 
     /// Reads a matrix or a picture, whose fully transparent pixels are holes.
@@ -204,6 +209,20 @@ impl Input {
             (entry_bytes * parts * rows as f64 * cols as f64, format!("the filled {rows}×{cols} matrix"));
         Ok(require_memory(path, bytes, &what, "write the model with `factors` instead")?)
     }
+}
+
+/// The entries of a matrix, which must have something missing.
+fn with_holes<T: Scalar>(shape: (usize, usize), kept: &[Triplet<T>]) -> Result<Observed<T>> {
+    if kept.len() == shape.0 * shape.1 {
+        let ratings =
+            if shape.1 == 3 { ". For rows of user, item and rating, use the command recommend" } else { "" };
+        let advice =
+            "if zeros stand for missing entries, give `missing` 0; or give a mask with `observed` or `holes`";
+        // Repeats can make up the count too, and are the better thing to report.
+        Observed::new(shape, kept)?;
+        return Err(rankfold_linalg::Error::input(format!("nothing is missing: {advice}{ratings}")).into());
+    }
+    Ok(Observed::new(shape, kept)?)
 }
 
 fn shape_of(stored: &Stored) -> (usize, usize) {

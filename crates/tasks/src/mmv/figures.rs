@@ -3,7 +3,7 @@
 use rankfold_linalg::{Mat, c64};
 use rankfold_viz::{Axis, Colours, Figure, Heatmap, Panel, Plot, Series, Side, Style};
 
-use super::{Input, Output};
+use super::Output;
 use crate::{NamedFigure, convergence};
 
 /// Spectra (bins × frames) as a heatmap over three decades below `top`, with low frequencies at the bottom.
@@ -17,8 +17,8 @@ pub fn spectrogram(spectra: &Mat<c64>, top: f64, rate: Option<u32>) -> Heatmap {
     heatmap
 }
 
-/// The rows that were found, and the convergence.
-pub fn figures(input: &Input, output: &Output) -> Vec<NamedFigure> {
+/// The rows that were found, and the convergence. `rate` is a recording's samples a second.
+pub fn figures(rate: Option<u32>, output: &Output) -> Vec<NamedFigure> {
     let powers =
         output.powers().into_iter().enumerate().filter(|row| row.1 > 0.0).map(|(i, power)| (i as f64, power));
     let rows =
@@ -27,8 +27,7 @@ pub fn figures(input: &Input, output: &Output) -> Vec<NamedFigure> {
     let mut panels = vec![Panel::new("Row powers", powers)];
     match &output.spectra {
         Some([before, after]) => {
-            let draw =
-                |(title, spectra)| Panel::new(title, spectrogram(spectra, before.norm_max(), input.rate));
+            let draw = |(title, spectra)| Panel::new(title, spectrogram(spectra, before.norm_max(), rate));
             panels.extend([("Before", before), ("After", after)].map(draw));
         }
         None => panels.push(Panel::new("X", crate::rpca::heatmap(&output.x))),
