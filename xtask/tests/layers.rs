@@ -34,7 +34,8 @@ fn short_name(package: &Value) -> &str {
 
 #[test]
 fn every_dependency_is_one_that_the_layers_allow() {
-    let output = Command::new(env!("CARGO")).args(["metadata", "--no-deps", "--format-version=1"]).output().unwrap();
+    let output =
+        Command::new(env!("CARGO")).args(["metadata", "--no-deps", "--format-version=1"]).output().unwrap();
     let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
     for package in metadata["packages"].as_array().unwrap() {
         let name = short_name(package);
@@ -45,7 +46,10 @@ fn every_dependency_is_one_that_the_layers_allow() {
                 let is_for_tests = dependency["kind"] == "dev" && ["synth", "eval"].contains(&used);
                 assert!(is_for_tests || allowed(name).contains(&used), "{name} may not use {used}");
             }
-            assert!(!(is_numerical && ["plotters", "clap", "ron"].contains(&used)), "{name} may not use {used}");
+            assert!(
+                !(is_numerical && ["plotters", "clap", "ron"].contains(&used)),
+                "{name} may not use {used}"
+            );
         }
     }
 }

@@ -4,11 +4,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import rankfold
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
-
-import rankfold
 
 pytestmark = pytest.mark.filterwarnings("ignore::rankfold.RankfoldWarning")
 

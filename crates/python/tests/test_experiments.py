@@ -3,9 +3,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
-
 import rankfold
+from distributed import Client, LocalCluster
 
 SPEC = """(
     problem: "rpca", seed: 1, trials: 3,

@@ -8,9 +8,8 @@ import threading
 
 import numpy as np
 import pytest
-import scipy.sparse
-
 import rankfold
+import scipy.sparse
 from rankfold import prox
 
 
@@ -61,7 +60,7 @@ def test_mmv_meets_its_optimality_conditions_with_a_real_dictionary_and_complex_
 
 def test_doa_finds_sources_from_snapshots_and_from_their_covariance(random):
     steering = np.exp(-1j * np.pi * np.outer(np.arange(12), np.sin(np.radians([-20, 25]))))
-    draw = lambda rows: random.standard_normal((rows, 100, 2)) @ [1, 1j]  # noqa: E731
+    draw = lambda rows: random.standard_normal((rows, 100, 2)) @ [1, 1j]
     snapshots = steering @ draw(2) + 0.1 * draw(12)
     covariance = snapshots @ snapshots.conj().T / 100
     for found in (rankfold.doa(snapshots), rankfold.doa(covariance, covariance=True, snapshots=100)):

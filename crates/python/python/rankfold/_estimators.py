@@ -1,7 +1,7 @@
 """Robust PCA and matrix completion as scikit-learn transformers, with one sample a row."""
 
 import warnings
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
@@ -33,7 +33,7 @@ class _MatrixTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         )
         return rows
 
-    def fit(self: Fitted, X: Any, y: object = None) -> Fitted:
+    def fit(self, X: Any, y: object = None) -> Self:
         """Learn from the rows of X. `report_` then says how that went."""
         self.report_ = self._fit(as_real_matrix(self._validated(X, reset=True), "X")).report
         self.n_iter_ = max(self.report_["iterations"], 1)
