@@ -17,8 +17,11 @@ use crate::alternation::{
 use crate::goal::Goal;
 use crate::kernel::{Outputs, Precision, Regression, Values};
 
-/// Lowering the penalty before a sweep gains under this share of the misfit inflates the rank.
+/// Lowering the penalty while more than this share of the misfit is left to gain inflates the rank.
 const STAGE_TOLERANCE: f64 = 1e-2;
+/// What the penalty is multiplied by after a stage in which components entered, and after any other.
+const CAUTIOUS_FALL: f64 = 0.3;
+const QUICK_FALL: f64 = 0.05;
 /// The most sweeps in one stage of the falling penalty.
 const STAGE_SWEEPS: usize = 20;
 /// Sweeps between surveys at the final penalty: enough to measure the rate of convergence.
@@ -159,7 +162,8 @@ impl Nuclear {
         self.crowded = entering == self.block;
         self.block = (2 * entering).next_multiple_of(BLOCK).clamp(BLOCK, MAX_BLOCK);
         if !self.crowded {
-            self.penalty = self.lambda().max(self.penalty * if entering > 0 { 0.5 } else { 0.05 });
+            self.penalty =
+                self.lambda().max(self.penalty * if entering > 0 { CAUTIOUS_FALL } else { QUICK_FALL });
         }
         self.sweeps_left = match self.crowded {
             true => CROWDED_SWEEPS,
@@ -188,12 +192,12 @@ impl Iteration for Nuclear {
         }
 
         let misfit = energy(&self.residual);
-        if !is_final && !self.crowded && self.gains.len() > 1 && gain < STAGE_TOLERANCE * misfit {
+        let rate = if let [.., last, _] = self.gains[..] { relative(gain, last).min(1.0) } else { 1.0 };
+        if !is_final && !self.crowded && gain < STAGE_TOLERANCE * misfit * (1.0 - rate) {
             self.sweeps_left = 0;
         }
         // A gain is about the squared gradient over the share observed, and the gap is that gradient over λ.
         // What remains is that times the rate of convergence.
-        let rate = if let [.., last, _] = self.gains[..] { relative(gain, last).min(1.0) } else { 1.0 };
         self.movement =
             relative((self.sides[0].share() * gain * rate / rank.max(1) as f64).sqrt(), self.penalty);
         let is_near = self.calibration * self.movement <= self.tol

@@ -8,7 +8,9 @@ use crate::alternation::{energy, selected, stacked};
 use crate::kernel::{Precision, Sparse, Values};
 use crate::krylov::{Known, Krylov, Ritz};
 
-/// Krylov depths. The first finds directions worth adding, and a proof takes as many more as it needs.
+/// The Krylov depth that finds directions worth adding. With less, weak ones are found late.
+const FIRST_DEPTH: usize = 3;
+/// A proof takes as many of these depths as it needs.
 const DEPTHS: [usize; 7] = [4, 6, 9, 13, 19, 28, 40];
 
 pub struct Survey {
@@ -58,7 +60,7 @@ impl Nuclear {
         let known = Known { left: left.as_ref(), right: right.as_ref(), pulled: pulled.as_ref() };
         let lambda = self.lambda();
         let mut krylov = Krylov::new(matrix, Some(known), self.block, &mut self.generator);
-        krylov.deepen(DEPTHS[0])?;
+        krylov.deepen(FIRST_DEPTH)?;
         let mut ritz = krylov.ritz()?;
         let mut certificate = Certificate::default();
         if prove {
@@ -109,7 +111,7 @@ fn leak(mut image: Mat<f64>, inside: MatRef<f64>, basis: MatRef<f64>) -> Result<
 /// A Krylov estimate errs low. Far below λ, the most that it can err by is added. Near λ it is converged,
 /// and its residual is added.
 fn bound_outside(krylov: &mut Krylov, ritz: &mut Ritz, lambda: f64, tol: f64) -> Result<f64> {
-    let mut depths = DEPTHS[1..].iter();
+    let mut depths = DEPTHS.iter();
     loop {
         let first = ritz.values.first().copied().unwrap_or(0.0);
         let (square, mut bound) =
