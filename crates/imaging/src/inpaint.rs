@@ -107,34 +107,44 @@ mod tests {
 
     use super::*;
 
-    fn filled(height: usize, width: usize, truth: impl Fn(usize, usize) -> f64) -> f64 {
-        let is_lost = |row: usize, col: usize| {
-            (row * 7919 + col * col * 31 + row * col).wrapping_mul(2_654_435_761) >> 9 & 1 == 1
-        };
-        let channel =
-            |scale: f64| {
+    fn is_lost(row: usize, col: usize) -> bool {
+        (row * 7919 + col * col * 31 + row * col).wrapping_mul(2_654_435_761) >> 9 & 1 == 1
+    }
+
+    /// The error of the first of two channels, once half of the pixels are lost and filled.
+    fn error(truth: &Mat<f64>) -> f64 {
+        let (height, width) = truth.shape();
+        let mut channels =
+            [1.0, 0.5].map(|scale| {
                 Mat::from_fn(height, width, |row, col| {
-                    if is_lost(row, col) { f64::NAN } else { scale * truth(row, col) }
+                    if is_lost(row, col) { f64::NAN } else { scale * truth[(row, col)] }
                 })
-            };
-        let mut channels = [channel(1.0), channel(0.5)];
+            });
         let report = inpaint(&mut channels, Limits::new(1e-9, 100), &mut Silent).unwrap();
         assert_eq!(report.status, Status::Converged);
-        let errors = Mat::from_fn(height, width, |row, col| channels[0][(row, col)] - truth(row, col));
+        let errors = &channels[0] - truth;
         assert!((0..height).all(|row| (0..width).all(|col| is_lost(row, col) || errors[(row, col)] == 0.0)));
-        errors.norm_l2() / ((height * width) as f64).sqrt()
+        errors.norm_l2()
     }
 
     #[test]
-    fn fine_stripes_are_restored_which_interpolation_would_blur() {
-        let error = filled(50, 70, |row, col| 128.0 + 100.0 * (0.9 * row as f64 + 0.6 * col as f64).sin());
-        assert!(error < 3.0, "{error}");
+    fn fine_stripes_have_under_half_the_error_of_interpolation() {
+        let truth =
+            Mat::from_fn(50, 70, |row, col| 128.0 + 100.0 * (0.9 * row as f64 + 0.6 * col as f64).sin());
+        let mut plane: Vec<f32> = (0..50 * 70).map(|at| truth[(at % 50, at / 50)] as f32).collect();
+        interpolate::fill(
+            &mut plane,
+            &(0..50 * 70).map(|at| is_lost(at % 50, at / 50)).collect::<Vec<_>>(),
+            50,
+        );
+        let interpolated = Mat::from_fn(50, 70, |row, col| f64::from(plane[col * 50 + row]));
+        assert!(error(&truth) < 0.5 * (interpolated - &truth).norm_l2());
     }
 
     #[test]
-    fn pictures_too_small_for_a_group_are_interpolated() {
-        for (height, width) in [(1, 1), (1, 90), (7, 7), (90, 6), (12, 11)] {
-            assert_eq!(filled(height, width, |_, _| 5.0), 0.0);
+    fn flat_and_tiny_pictures_are_filled_and_an_empty_one_is_refused() {
+        for (height, width) in [(1, 1), (1, 90), (7, 7), (90, 6), (12, 11), (40, 40)] {
+            assert_eq!(error(&Mat::full(height, width, 5.0)), 0.0);
         }
         assert!(inpaint(&mut [Mat::full(9, 9, f64::NAN)], Limits::new(1e-9, 100), &mut Silent).is_err());
     }

@@ -32,6 +32,9 @@ const CROWDED_SWEEPS: usize = 2;
 /// A gap is worth proving once the objective has only this share of the tolerance left to gain.
 const OBJECTIVE_SHARE: f64 = 1e-3;
 
+/// The gap over its guess, before one has been proved.
+const FIRST_CALIBRATION: f64 = 0.3;
+
 /// The solver's state. The data must be of about unit size, and not all zero.
 pub struct Nuclear {
     sides: [Observed<f64>; 2],
@@ -81,7 +84,7 @@ impl Nuclear {
             gains: Vec::new(),
             sweeps_left: 0,
             movement: 1.0,
-            calibration: 0.3,
+            calibration: FIRST_CALIBRATION,
             survey: None,
         }
     }
@@ -90,7 +93,8 @@ impl Nuclear {
     pub fn retarget(&mut self, goal: Goal) {
         (self.goal, self.survey, self.sweeps_left, self.movement) = (goal, None, 0, 1.0);
         self.gains.clear();
-        self.penalty = self.lambda().max(self.penalty / 2.0);
+        self.penalty = self.lambda().max(CAUTIOUS_FALL * self.penalty);
+        (self.relaxation, self.calibration) = (1.0, FIRST_CALIBRATION);
     }
 
     pub fn rank(&self) -> usize {

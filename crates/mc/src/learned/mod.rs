@@ -4,6 +4,7 @@
 //! error, and then rejoin the data.
 
 mod contest;
+mod growth;
 mod posterior;
 mod robust;
 mod search;

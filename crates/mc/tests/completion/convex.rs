@@ -72,17 +72,18 @@ fn the_exact_problem_recovers_real_and_complex_matrices() {
 
 #[test]
 fn a_path_gives_the_objectives_of_cold_starts_in_fewer_sweeps() {
-    let data = Sampled { noise: 0.3, ..small() }.generate::<f64>(5).unwrap().observed;
+    let weights = rankfold_synth::completion::Weights::PowerLaw(1.0);
+    let data = Sampled { rank: 40, weights, ..small() }.generate::<f64>(5).unwrap().observed;
     let mut path = Path::new(&data, &Options::default()).unwrap();
     let (mut warm_sweeps, mut cold_sweeps) = (0, 0);
-    for lambda in [500.0, 20.0, 10.0, 8.0, 6.0, 5.0, 15.0] {
+    for lambda in [500.0, 4.0, 3.0, 2.4, 2.0, 1.7, 1.5, 2.0] {
         let (warm, cold) = (path.at(lambda).unwrap(), complete(&data, &with_lambda(lambda)).unwrap());
         assert!((objective(&data, &warm, lambda) / objective(&data, &cold, lambda) - 1.0).abs() < 1e-6);
         assert_eq!(warns(&warm, "all zeros"), lambda == 500.0);
         (warm_sweeps, cold_sweeps) =
             (warm_sweeps + warm.report.iterations, cold_sweeps + cold.report.iterations);
     }
-    assert!(warm_sweeps < cold_sweeps);
+    assert!(warm_sweeps < cold_sweeps, "{warm_sweeps} {cold_sweeps}");
 }
 
 #[test]
