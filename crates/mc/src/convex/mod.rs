@@ -17,8 +17,11 @@ use crate::alternation::{
 use crate::goal::Goal;
 use crate::kernel::{Outputs, Precision, Regression, Values};
 
-/// Lowering the penalty before a sweep gains under this share of the misfit inflates the rank.
+/// Lowering the penalty while more than this share of the misfit is left to gain inflates the rank.
 const STAGE_TOLERANCE: f64 = 1e-2;
+/// What the penalty is multiplied by after a stage in which components entered, and after any other.
+const CAUTIOUS_FALL: f64 = 0.3;
+const QUICK_FALL: f64 = 0.05;
 /// The most sweeps in one stage of the falling penalty.
 const STAGE_SWEEPS: usize = 20;
 /// Sweeps between surveys at the final penalty: enough to measure the rate of convergence.
@@ -28,6 +31,9 @@ const CROWDED_SWEEPS: usize = 2;
 
 /// A gap is worth proving once the objective has only this share of the tolerance left to gain.
 const OBJECTIVE_SHARE: f64 = 1e-3;
+
+/// The gap over its guess, before one has been proved.
+const FIRST_CALIBRATION: f64 = 0.3;
 
 /// The solver's state. The data must be of about unit size, and not all zero.
 pub struct Nuclear {
@@ -78,7 +84,7 @@ impl Nuclear {
             gains: Vec::new(),
             sweeps_left: 0,
             movement: 1.0,
-            calibration: 0.3,
+            calibration: FIRST_CALIBRATION,
             survey: None,
         }
     }
@@ -87,7 +93,8 @@ impl Nuclear {
     pub fn retarget(&mut self, goal: Goal) {
         (self.goal, self.survey, self.sweeps_left, self.movement) = (goal, None, 0, 1.0);
         self.gains.clear();
-        self.penalty = self.lambda().max(self.penalty / 2.0);
+        self.penalty = self.lambda().max(CAUTIOUS_FALL * self.penalty);
+        (self.relaxation, self.calibration) = (1.0, FIRST_CALIBRATION);
     }
 
     pub fn rank(&self) -> usize {
@@ -159,7 +166,8 @@ impl Nuclear {
         self.crowded = entering == self.block;
         self.block = (2 * entering).next_multiple_of(BLOCK).clamp(BLOCK, MAX_BLOCK);
         if !self.crowded {
-            self.penalty = self.lambda().max(self.penalty * if entering > 0 { 0.5 } else { 0.05 });
+            self.penalty =
+                self.lambda().max(self.penalty * if entering > 0 { CAUTIOUS_FALL } else { QUICK_FALL });
         }
         self.sweeps_left = match self.crowded {
             true => CROWDED_SWEEPS,
@@ -188,12 +196,12 @@ impl Iteration for Nuclear {
         }
 
         let misfit = energy(&self.residual);
-        if !is_final && !self.crowded && self.gains.len() > 1 && gain < STAGE_TOLERANCE * misfit {
+        let rate = if let [.., last, _] = self.gains[..] { relative(gain, last).min(1.0) } else { 1.0 };
+        if !is_final && !self.crowded && gain < STAGE_TOLERANCE * misfit * (1.0 - rate) {
             self.sweeps_left = 0;
         }
         // A gain is about the squared gradient over the share observed, and the gap is that gradient over λ.
         // What remains is that times the rate of convergence.
-        let rate = if let [.., last, _] = self.gains[..] { relative(gain, last).min(1.0) } else { 1.0 };
         self.movement =
             relative((self.sides[0].share() * gain * rate / rank.max(1) as f64).sqrt(), self.penalty);
         let is_near = self.calibration * self.movement <= self.tol
