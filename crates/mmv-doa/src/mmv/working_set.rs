@@ -15,11 +15,14 @@ const MIN_NEW_ATOMS: usize = 32;
 /// But no more than this, since every wrong guess has to be driven out again.
 const MAX_NEW_ATOMS: usize = 384;
 /// New atoms are drawn from this many times as many violators, which leaves room to skip near-duplicates.
-const SHORTLIST_FACTOR: usize = 4;
+const SHORTLIST_FACTOR: usize = 8;
 /// Atoms more alike than this do not enter together: on a fine grid one peak's neighbours would fill the set.
-const MAX_COHERENCE: f64 = 0.9;
+const MAX_COHERENCE: f64 = 0.95;
 /// While atoms are missing, a round only cuts its gap by this factor: more would polish the wrong problem.
-const ROUND_GAP_FACTOR: f64 = 0.3;
+const ROUND_GAP_FACTOR: f64 = 0.1;
+/// A pool holds one in this many of the atoms, and serves this many rounds.
+const POOL_FRACTION: usize = 8;
+const POOL_ROUNDS: usize = 2;
 
 /// When a round's solver may stop.
 #[derive(Clone, Copy)]
@@ -77,7 +80,8 @@ impl<'a, T: Double> WorkingSet<'a, T> {
         }
     }
 
-    fn round(&mut self) {
+    /// Says whether any atom was new. The scores are left as they were.
+    fn round(&mut self) -> bool {
         let (lambda, data) = (self.scaled.lambda(self.lambda), &self.scaled.data);
         let new = self.new_atoms(lambda);
         let goal = Goal { tol: self.tol / 2.0, factor: if new.is_empty() { 0.0 } else { ROUND_GAP_FACTOR } };
@@ -96,12 +100,41 @@ impl<'a, T: Double> WorkingSet<'a, T> {
         let kept: Vec<usize> = (0..chosen.len()).filter(|&i| sizes[i] > 0.0).collect();
         self.active = kept.iter().map(|&i| chosen[i]).collect();
         self.fit.x = columns(self.fit.x.as_ref(), &kept);
-        self.scores = self.scaled.scores(&self.fit.residual);
+        !new.is_empty()
+    }
+
+    /// How many atoms a round may add.
+    fn wanted(&self) -> usize {
+        // More atoms make for fewer rounds, which pays until the Newton steps cost as much as the scores.
+        let balanced = (self.scores.len() * self.scaled.data.nrows() / 32).isqrt();
+        self.active.len().max(balanced).clamp(MIN_NEW_ATOMS, MAX_NEW_ATOMS)
+    }
+
+    /// Further rounds that look only at the atoms which scored highest. In a large dictionary, a pass over all
+    /// of them is most of what a round costs.
+    fn rounds_on_a_pool(&mut self) {
+        let size = self.scores.len() / POOL_FRACTION;
+        if size < 2 * (self.active.len() + self.wanted()) {
+            return;
+        }
+        let mut pool: Vec<usize> = (0..self.scores.len()).collect();
+        pool.select_nth_unstable_by(size, |&i, &j| self.scores[j].total_cmp(&self.scores[i]));
+        pool.truncate(size);
+        let atoms = self.scaled.atoms(&pool);
+        self.scores.fill(0.0);
+        for _ in 0..POOL_ROUNDS {
+            pool.iter()
+                .zip(column_norms(&self.fit.correlations(&atoms)))
+                .for_each(|(&i, score)| self.scores[i] = score);
+            if !self.round() {
+                break;
+            }
+        }
     }
 
     /// The worst violators outside the support, skipping any that is too like a worse one.
     fn new_atoms(&self, lambda: f64) -> Vec<usize> {
-        let wanted = self.active.len().clamp(MIN_NEW_ATOMS, MAX_NEW_ATOMS);
+        let wanted = self.wanted();
         let mut scores = self.scores.clone();
         self.active.iter().for_each(|&i| scores[i] = 0.0);
         let mut violators: Vec<usize> = (0..scores.len()).filter(|&i| scores[i] > lambda).collect();
@@ -143,7 +176,10 @@ impl<'a, T: Double> WorkingSet<'a, T> {
 impl<T: Double> Iteration for WorkingSet<'_, T> {
     fn step(&mut self) -> Result<Step> {
         if !self.certify().proves(self.tol) {
-            self.round();
+            if self.round() {
+                self.rounds_on_a_pool();
+            }
+            self.scores = self.scaled.scores(&self.fit.residual);
         }
         let Certificate { objective, gap } = self.certify();
         let measures = vec![
