@@ -38,9 +38,10 @@ pub(super) fn locate(scene: &Scene, options: &Options, observer: &mut dyn Observ
     data.truncate(sensors, rank);
     scale_columns(&mut data, values.iter().map(|value| (value.max(0.0) * energy).sqrt()));
     let above_noise = || {
-        let signals = count(&values, scene.snapshots);
+        let signals = options.sources.unwrap_or_else(|| count(&values, scene.snapshots));
+        // One snapshot has one eigenvalue, which says nothing of the noise.
         let noise =
-            if rank > 1 { values[signals..].iter().sum::<f64>() / (sensors - signals) as f64 } else { 0.0 };
+            values[signals.max(usize::from(rank == 1))..].iter().sum::<f64>() / (sensors - signals) as f64;
         let luck = noise * noise_ceiling(2.0 * snapshots, grid.len()) / (2.0 * snapshots);
         let strongest = largest(&power_behind(scene, &atoms, &data.subcols(0, 0).to_owned()));
         (luck.max(MIN_LAMBDA_SHARE.powi(2) * strongest) * sensors as f64 * energy).sqrt()
@@ -57,7 +58,9 @@ pub(super) fn locate(scene: &Scene, options: &Options, observer: &mut dyn Observ
     let powers: Vec<f64> = solution.support.iter().map(row_power).collect();
     let least = if options.sources.is_some() { 0.0 } else { MIN_PEAK * largest(&powers) };
     let step = degrees.to_radians();
-    let tops = peaks(&used, &powers, 1.7 * step).filter(|&i| powers[i] >= least);
+    // On a sphere, one source's rows need not be neighbours on the grid, but do lie well within its beam.
+    let apart = if geometry.is_line { 1.7 * step } else { geometry.grid_step().max(1.7 * step) };
+    let tops = peaks(&used, &powers, apart).filter(|&i| powers[i] >= least);
     let directions: Vec<Vector> =
         tops.take(options.sources.unwrap_or(scene.capacity())).map(|i| used[i]).collect();
 

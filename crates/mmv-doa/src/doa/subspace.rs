@@ -54,7 +54,7 @@ fn smoothed(scene: &Scene, subarrays: usize) -> Result<Scene> {
     let (size, last, r) = (scene.sensors() + 1 - subarrays, scene.sensors() - 1, &scene.covariance);
     let both_ways = |i: usize, j: usize| r[(i, j)] + r[(last - i, last - j)].conj();
     let sum = Mat::from_fn(size, size, |i, j| (0..subarrays).map(|s| both_ways(s + i, s + j)).sum());
-    let snapshots = scene.snapshots.max(size.min(2 * subarrays * scene.snapshots));
+    let snapshots = scene.snapshots.max(size.min(scene.snapshots.saturating_mul(2 * subarrays)));
     Ok(Scene::new(scene.geometry.subset(&Vec::from_iter(0..size)), sum.as_ref(), snapshots))
 }
 

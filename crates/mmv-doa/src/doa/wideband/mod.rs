@@ -1,5 +1,6 @@
 //! Directions from a multichannel recording.
 
+mod ballots;
 mod onsets;
 mod steady;
 
