@@ -24,13 +24,13 @@ pub(super) fn register(registry: Registry) -> Registry {
     registry
         .with_problem::<Mmv>()
         .with_method::<Mmv>("half_known", half_known)
-        .with_method::<Mmv>("power_known", power_known)
+        .with_method::<Mmv>("power_limited", power_limited)
 }
 
 /// Joint-sparse recovery. A program reads `dictionary` and `measurements`, is told `lambda`, and writes `x`.
 ///
 /// Two registered methods use part of the truth, and take the solver's options as their settings: `half_known`
-/// favours every other active row by its weight, and `power_known` limits `‖X‖²` to its true value.
+/// favours every other active row by its weight, and `power_limited` limits `‖X‖²` to a third of its true value.
 #[derive(Debug, Clone, Copy)]
 pub struct Mmv;
 
@@ -169,8 +169,8 @@ fn half_known(instance: &Instance, settings: &Value) -> Result<(Answer, Option<R
     solve(instance, &input, &overlay(settings.clone())?).map(|(answer, report)| (answer, Some(report)))
 }
 
-fn power_known(instance: &Instance, settings: &Value) -> Result<(Answer, Option<Report>)> {
-    let max_power = Some(norm(instance.truth()?.0.cast::<c64>().as_ref()).powi(2));
+fn power_limited(instance: &Instance, settings: &Value) -> Result<(Answer, Option<Report>)> {
+    let max_power = Some(norm(instance.truth()?.0.cast::<c64>().as_ref()).powi(2) / 3.0);
     let options = Options { max_power, ..overlay(settings.clone())? };
     solve(instance, &instance.input, &options).map(|(answer, report)| (answer, Some(report)))
 }
