@@ -46,7 +46,8 @@ impl Filled<'_> {
     pub fn standardized_error(&self, columns: impl IntoIterator<Item = usize>) -> Option<f64> {
         let squares = columns.into_iter().flat_map(|j| {
             let known = || self.truth.col(j).iter().filter(|x| !x.is_nan());
-            let variance = mean(known().copied()).and_then(|centre| mean(known().map(|x| (x - centre).powi(2))));
+            let variance =
+                mean(known().copied()).and_then(|centre| mean(known().map(|x| (x - centre).powi(2))));
             let variance = variance.filter(|&variance| variance > 0.0);
             self.hidden(j).filter_map(move |(found, truth)| Some((found - truth).powi(2) / variance?))
         });
@@ -107,7 +108,8 @@ impl Estimate {
     /// Whether the 95% interval holds `truth`. Student's quantile comes from its series in 1/degrees, which
     /// is within 1% from four degrees up, and too small below that.
     pub fn covers(&self, truth: f64) -> bool {
-        let quantile = [2.555_85, 2.822_50, 2.372_27, 1.959_96].iter().fold(0.0, |sum, c| sum / self.degrees + c);
+        let quantile =
+            [2.555_85, 2.822_50, 2.372_27, 1.959_96].iter().fold(0.0, |sum, c| sum / self.degrees + c);
         (self.value - truth).abs() <= quantile * self.variance.sqrt()
     }
 }
@@ -136,7 +138,8 @@ mod tests {
     fn pooling_adds_the_spread_between_tables() {
         let slope = Estimate::slope(&[0.0, 1.0, 2.0], &[0.0, 2.0, 1.0]).unwrap();
         assert_eq!(slope, Estimate { value: 0.5, variance: 0.75, degrees: 1.0 });
-        let pooled = Estimate::pool(&[1.0, 2.0, 3.0].map(|value| Estimate { value, variance: 4.0, degrees: 1e12 }));
+        let pooled =
+            Estimate::pool(&[1.0, 2.0, 3.0].map(|value| Estimate { value, variance: 4.0, degrees: 1e12 }));
         let pooled = pooled.unwrap();
         assert!((pooled.variance - 16.0 / 3.0).abs() < 1e-12 && (pooled.degrees - 32.0).abs() < 1e-6);
         // Student's 97.5% point at 32 degrees is 2.0369.

@@ -42,7 +42,9 @@ fn entries(path: &Path, book: &mut Book, sheet: &str, most: usize) -> Result<Vec
     };
     let formats: Vec<Option<Arc<str>>> = cells.styles().iter().map(code).collect();
     let mut entries = Vec::new();
-    while let Some((cell, style)) = cells.next_cell_with_style_id().in_file(path)?.filter(|_| entries.len() < most) {
+    while let Some((cell, style)) =
+        cells.next_cell_with_style_id().in_file(path)?.filter(|_| entries.len() < most)
+    {
         let ((row, column), value) = (cell.get_position(), Data::from(cell.get_value().clone()));
         if value != Data::Empty {
             let format = formats.get(style).cloned().flatten();
@@ -54,8 +56,10 @@ fn entries(path: &Path, book: &mut Book, sheet: &str, most: usize) -> Result<Vec
 
 /// The sheet that the options name, or else the only visible one with anything in it.
 fn choose_sheet(path: &Path, book: &mut Book, options: &ReadOptions) -> Result<String> {
-    let sheets: Vec<_> = book.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect();
-    let listed = |names: Vec<&String>| names.iter().map(|name| format!("{name:?}")).collect::<Vec<_>>().join(", ");
+    let sheets: Vec<_> =
+        book.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect();
+    let listed =
+        |names: Vec<&String>| names.iter().map(|name| format!("{name:?}")).collect::<Vec<_>>().join(", ");
     if let Some(wanted) = &options.sheet {
         let found = sheets.iter().find(|sheet| sheet.name.to_lowercase() == wanted.to_lowercase());
         return found.map(|sheet| sheet.name.clone()).ok_or_else(|| {
@@ -72,7 +76,10 @@ fn choose_sheet(path: &Path, book: &mut Book, options: &ReadOptions) -> Result<S
     match filled[..] {
         [] => Err(Error::new(path, "it is empty")),
         [only] => Ok(only.clone()),
-        _ => Err(Error::new(path, format!("several sheets are filled: choose one of {} with `sheet`", listed(filled)))),
+        _ => Err(Error::new(
+            path,
+            format!("several sheets are filled: choose one of {} with `sheet`", listed(filled)),
+        )),
     }
 }
 
@@ -80,7 +87,8 @@ fn choose_sheet(path: &Path, book: &mut Book, options: &ReadOptions) -> Result<S
 fn describe_moment(moment: &ExcelDateTime) -> (String, &'static str) {
     let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
     let fraction = if milli > 0 { format!(".{milli:03}") } else { String::new() };
-    let (date, rest) = (format!("{year:04}-{month:02}-{day:02}"), format!("{minute:02}:{second:02}{fraction}"));
+    let (date, rest) =
+        (format!("{year:04}-{month:02}-{day:02}"), format!("{minute:02}:{second:02}{fraction}"));
     match moment.as_f64() {
         days if moment.is_duration() || days < 1.0 => {
             (format!("{:02}:{rest}", 24.0 * (days + 1e-9).floor() + f64::from(hour)), "[hh]:mm:ss")
@@ -150,13 +158,23 @@ pub(crate) fn read_grid(path: &Path, options: &ReadOptions) -> Result<Grid> {
         }
         column
     };
-    Ok(Grid { columns: columns.map(read_column).collect(), lines: rows.map(|row| row + 1).collect(), ..Grid::default() })
+    Ok(Grid {
+        columns: columns.map(read_column).collect(),
+        lines: rows.map(|row| row + 1).collect(),
+        ..Grid::default()
+    })
 }
 
 /// Text is always written as text, so that nothing a user typed can become a formula.
-fn write_cell(sheet: &mut Worksheet, (row, index): (u32, u16), column: &Column, from: usize) -> Result<(), XlsxError> {
+fn write_cell(
+    sheet: &mut Worksheet,
+    (row, index): (u32, u16),
+    column: &Column,
+    from: usize,
+) -> Result<(), XlsxError> {
     let text = column.text(from);
-    let is_code = is_zero_padded(text) || (text.len() > MAX_DIGITS && text.bytes().all(|byte| byte.is_ascii_digit()));
+    let is_code =
+        is_zero_padded(text) || (text.len() > MAX_DIGITS && text.bytes().all(|byte| byte.is_ascii_digit()));
     // A code for missing, such as −99, is a number too.
     let number = match column.cell(from) {
         Cell::Missing => text.parse().ok(),
@@ -167,7 +185,9 @@ fn write_cell(sheet: &mut Worksheet, (row, index): (u32, u16), column: &Column, 
         _ if text.is_empty() => return Ok(()),
         (Some(&Native::Boolean(truth)), _) => sheet.write_boolean(row, index, truth),
         (Some(Native::Error), _) => sheet.write_formula(row, index, Formula::new(text).set_result(text)),
-        (Some(Native::Days(days, code)), _) => sheet.write_number_with_format(row, index, *days, &formatted(code)),
+        (Some(Native::Days(days, code)), _) => {
+            sheet.write_number_with_format(row, index, *days, &formatted(code))
+        }
         (Some(Native::Formatted(code)), Some(number)) => {
             sheet.write_number_with_format(row, index, number, &formatted(code))
         }
@@ -191,11 +211,15 @@ pub(crate) fn write(out: impl Write + Seek + Send, table: &Table, with_header: b
     book.set_properties(&DocProperties::new().set_creation_datetime(&created));
     let sheet = book.add_worksheet();
     for (index, column) in (0..).zip(&table.columns) {
-        let at = |row: usize| move |cause| io::Error::other(format!("row {}, column {}: {cause}", row + 1, index + 1));
+        let at = |row: usize| {
+            move |cause| io::Error::other(format!("row {}, column {}: {cause}", row + 1, index + 1))
+        };
         if with_header && !column.name.is_empty() {
             sheet.write_string(0, index, &column.name).map_err(at(0))?;
         }
-        (0..rows).try_for_each(|row| write_cell(sheet, ((top + row) as u32, index), column, row).map_err(at(top + row)))?;
+        (0..rows).try_for_each(|row| {
+            write_cell(sheet, ((top + row) as u32, index), column, row).map_err(at(top + row))
+        })?;
     }
     book.save_to_writer(out).map_err(io::Error::other)
 }
@@ -209,9 +233,15 @@ mod tests {
     fn sample() -> Result<Workbook, XlsxError> {
         let mut book = Workbook::new();
         let sheet = book.add_worksheet().set_name("Visits")?;
-        sheet.write_row(0, 0, ["code", "padded", "share", "seen", "at", "well", "remark", "ratio", "large"])?;
+        sheet.write_row(
+            0,
+            0,
+            ["code", "padded", "share", "seen", "at", "well", "remark", "ratio", "large"],
+        )?;
         sheet.write_string(1, 0, "12")?;
-        for (index, (number, code)) in (1..).zip([(7.0, "000"), (0.125, "0.0%"), (45352.0, "dd/mm/yyyy"), (0.5, "hh:mm")]) {
+        for (index, (number, code)) in
+            (1..).zip([(7.0, "000"), (0.125, "0.0%"), (45352.0, "dd/mm/yyyy"), (0.5, "hh:mm")])
+        {
             sheet.write_number_with_format(1, index, number, &Format::new().set_num_format(code))?;
         }
         sheet.write_boolean(1, 5, true)?.write_string(1, 6, "=1+1")?;
@@ -233,7 +263,8 @@ mod tests {
         outputs.table(&second, &file.table, true, &file.dialect).unwrap();
         outputs.commit().unwrap();
         let values = |path: &Path| {
-            let range = calamine::open_workbook::<Book, _>(path).unwrap().worksheet_range_at(0).unwrap().unwrap();
+            let range =
+                calamine::open_workbook::<Book, _>(path).unwrap().worksheet_range_at(0).unwrap().unwrap();
             range.cells().map(|cell| cell.2.clone()).collect::<Vec<_>>()
         };
         assert_eq!(values(&second), values(&first));
@@ -245,10 +276,16 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("two.xlsx");
         let mut book = sample().unwrap();
-        book.worksheet_from_index(1).unwrap().write_string(3, 2, "dose").unwrap().write_number(4, 2, 5).unwrap();
+        book.worksheet_from_index(1)
+            .unwrap()
+            .write_string(3, 2, "dose")
+            .unwrap()
+            .write_number(4, 2, 5)
+            .unwrap();
         book.save(&path).unwrap();
         assert!(read_table(&path, &ReadOptions::default()).unwrap_err().cause.contains("`sheet`"));
-        let other = read_table(&path, &ReadOptions { sheet: Some("other".into()), ..ReadOptions::default() }).unwrap();
+        let other = read_table(&path, &ReadOptions { sheet: Some("other".into()), ..ReadOptions::default() })
+            .unwrap();
         assert_eq!((other.table.columns[0].name.as_str(), other.lines), ("dose", vec![5]));
     }
 }

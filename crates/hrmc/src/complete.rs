@@ -1,9 +1,7 @@
 //! Completion by self-representation, and the choice of its preset.
 
 use rand::seq::IndexedRandom;
-use rankfold_admm_core::{
-    Certificate, Driver, Geometric, Observer, PenaltySchedule, Report, Silent, Status,
-};
+use rankfold_admm_core::{Certificate, Driver, Geometric, Observer, PenaltySchedule, Report, Silent, Status};
 use rankfold_linalg::random::seeded;
 use rankfold_linalg::{Error, Mat, MatRef, Result, cast};
 use rankfold_prox_ops::{Columnwise, Entrywise, Penalty, Prox};
@@ -77,7 +75,8 @@ pub fn complete_observed(
     let summaries = Summary::of_columns(data);
     let error = |filled: &Mat<f64>| {
         let varying = held_back.iter().filter(|cell| summaries[cell.1].deviation > 0.0);
-        let squares = varying.map(|&cell| ((filled[cell] - data[cell]) / summaries[cell.1].deviation).powi(2));
+        let squares =
+            varying.map(|&cell| ((filled[cell] - data[cell]) / summaries[cell.1].deviation).powi(2));
         (squares.sum::<f64>() / held_back.len() as f64).sqrt()
     };
 
@@ -94,7 +93,11 @@ pub fn complete_observed(
             let cell = |i, j| if data[(i, j)].is_nan() { trial[(i, j)] } else { data[(i, j)] };
             let filled = Mat::from_fn(data.nrows(), data.ncols(), cell);
             let run = Run { filled, status, certificate: Certificate::default(), ..run };
-            return Ok(Completion { trials, trial: Some(trial.clone()), ..run.finish(Some(*preset), driver) });
+            return Ok(Completion {
+                trials,
+                trial: Some(trial.clone()),
+                ..run.finish(Some(*preset), driver)
+            });
         }
     }
     let preset = best.as_ref().map(|best| best.0).or(options.preset).unwrap_or(Preset::Survey);
@@ -215,7 +218,8 @@ fn run(
     options: &Options,
     driver: &mut Driver,
 ) -> Result<Run> {
-    let (count, noun) = if settings.by_records { (data.nrows(), "records") } else { (data.ncols(), "variables") };
+    let (count, noun) =
+        if settings.by_records { (data.nrows(), "records") } else { (data.ncols(), "variables") };
     if count > MAX_ITEMS {
         return Err(Error::input(format!(
             "{count} {noun} would represent each other, and the limit is {MAX_ITEMS}: choose another `preset`"

@@ -110,7 +110,8 @@ impl<'a> Sweep<'a> {
         let (a, free) = (self.a.as_ref(), &self.free);
         let pull_back = |mut sum: Mat<f32>, misfit: &Mat<f32>| {
             multiply(sum.as_mut(), Accum::Add, misfit.as_ref(), a.transpose(), -1.0);
-            zip!(&mut sum, misfit, free).for_each(|unzip!(sum, misfit, free)| *sum = (*sum + *misfit) * *free);
+            zip!(&mut sum, misfit, free)
+                .for_each(|unzip!(sum, misfit, free)| *sum = (*sum + *misfit) * *free);
             sum
         };
         let mut residual = pull_back(&self.y - &self.w - &self.x, &(&self.e - &self.u - &*misfit));
@@ -118,7 +119,8 @@ impl<'a> Sweep<'a> {
         let mut energy = row_products(&residual, &residual);
         for remaining in (0..CONJUGATE_GRADIENT_STEPS).rev() {
             let moved = &direction - product(direction.as_ref(), a);
-            let curvature = row_products(&direction, &direction).into_iter().zip(row_products(&moved, &moved));
+            let curvature =
+                row_products(&direction, &direction).into_iter().zip(row_products(&moved, &moved));
             let lengths = ratios(&energy, curvature.map(|(own, through_a)| own + through_a));
             add_rows(&mut self.x, &direction, &lengths, 1.0);
             add_rows(misfit, &moved, &lengths, 1.0);
@@ -160,7 +162,10 @@ fn row_products(a: &Mat<f32>, b: &Mat<f32>) -> Vec<f32> {
 fn add_rows(out: &mut Mat<f32>, change: &Mat<f32>, factors: &[f32], sign: f32) {
     for j in 0..out.ncols() {
         let pairs = change.col_as_slice(j).iter().zip(factors);
-        out.col_as_slice_mut(j).iter_mut().zip(pairs).for_each(|(out, (x, factor))| *out += sign * factor * x);
+        out.col_as_slice_mut(j)
+            .iter_mut()
+            .zip(pairs)
+            .for_each(|(out, (x, factor))| *out += sign * factor * x);
     }
 }
 

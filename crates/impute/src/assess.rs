@@ -15,7 +15,12 @@ const ONE_IN: usize = 10;
 pub(crate) type Place = (usize, usize);
 
 /// Disjoint sets of cells to hold back: as many as it takes to reach `wanted` cells, and at least one.
-pub(crate) fn folds(values: MatRef<f64>, coding: &Coding, wanted: usize, generator: &mut Generator) -> Vec<Vec<Place>> {
+pub(crate) fn folds(
+    values: MatRef<f64>,
+    coding: &Coding,
+    wanted: usize,
+    generator: &mut Generator,
+) -> Vec<Vec<Place>> {
     let mut folds = vec![Vec::new(); ONE_IN];
     // Dealing the cells round gives each fold its part of every column, and never the whole of one.
     let mut turn = 0;
@@ -70,7 +75,11 @@ impl HeldBack {
 }
 
 /// Each variable's mean and deviation, slips aside. For a category they are its commonest level and one.
-pub(crate) fn typical_values(variables: &[Variable], coding: &Coding, values: MatRef<f64>) -> Vec<(f64, f64)> {
+pub(crate) fn typical_values(
+    variables: &[Variable],
+    coding: &Coding,
+    values: MatRef<f64>,
+) -> Vec<(f64, f64)> {
     let typical = |((variable, coder), j): ((&Variable, &crate::coding::Coder), usize)| {
         let (low, high) = coder.range();
         // In units of the range, whose squares cannot overflow.
@@ -104,6 +113,8 @@ pub(crate) fn score(
         });
         parts[j].push(HeldBack { cells: 1, error, mean_error });
     }
-    let pool = |(parts, variable): (Vec<_>, &Variable)| HeldBack::pooled(parts.into_iter(), variable.kind.is_quantity());
+    let pool = |(parts, variable): (Vec<_>, &Variable)| {
+        HeldBack::pooled(parts.into_iter(), variable.kind.is_quantity())
+    };
     parts.into_iter().zip(variables).map(pool).collect()
 }

@@ -58,7 +58,8 @@ impl Chain {
     /// The target's predicted features in every record.
     fn regress(&mut self, target: &Target) -> Result<Mat<f64>> {
         let (width, span) = (self.features.nrows(), &target.span);
-        let roots: Vec<f64> = target.seen.iter().map(|_| self.generator.sample::<f64, _>(Exp1).sqrt()).collect();
+        let roots: Vec<f64> =
+            target.seen.iter().map(|_| self.generator.sample::<f64, _>(Exp1).sqrt()).collect();
         let weighted = Mat::from_fn(width, roots.len(), |i, k| roots[k] * self.features[(i, target.seen[k])]);
         let mut system = gram(weighted.as_ref());
         let mut slopes = system.subcols(span.start, span.len()).to_owned();
@@ -78,12 +79,15 @@ impl Chain {
         for &hole in &target.holes {
             if let Coder::Category { .. } = target.coder {
                 let level = pick(target.coder.chances(predicted.col_as_slice(hole)), &mut self.generator);
-                target.coder.encode(level as f64, &mut self.features.col_as_slice_mut(hole)[target.span.clone()]);
+                target
+                    .coder
+                    .encode(level as f64, &mut self.features.col_as_slice_mut(hole)[target.span.clone()]);
                 continue;
             }
             let distance = |donor: usize| (predicted[(0, donor)] - predicted[(0, hole)]).abs();
             let middle = donors.partition_point(|&donor| predicted[(0, donor)] < predicted[(0, hole)]);
-            let mut nearest = donors[middle.saturating_sub(DONORS)..donors.len().min(middle + DONORS)].to_vec();
+            let mut nearest =
+                donors[middle.saturating_sub(DONORS)..donors.len().min(middle + DONORS)].to_vec();
             nearest.sort_by(|&a, &b| distance(a).total_cmp(&distance(b)));
             self.donate(target, &nearest[..DONORS.min(nearest.len())], hole);
         }

@@ -6,7 +6,6 @@ use rankfold_linalg::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 
 use crate::columns::Variable;
-use rankfold_hrmc::mixture::knob;
 
 /// Values this many 10%–90% ranges outside that range are slips of unit or of typing.
 const FENCE: f64 = 20.0;
@@ -104,9 +103,13 @@ impl Coder {
             scores.iter().map(|score| (score - centre) / deviation).collect::<Vec<f64>>()
         };
         let ends = vec![low, high];
-        let line = if style == Style::Raw { ends.clone() } else { standardized(ends.clone(), vec![0.0, 1.0]) };
+        let line =
+            if style == Style::Raw { ends.clone() } else { standardized(ends.clone(), vec![0.0, 1.0]) };
         let linear = |x: f64| interpolate(x, &ends, &line);
-        if style != Style::Softened || low < 0.0 || mean(sorted.iter().map(|&x| linear(x).powi(3))).abs() <= knob("SKEW", MAX_SKEWNESS) {
+        if style != Style::Softened
+            || low < 0.0
+            || mean(sorted.iter().map(|&x| linear(x).powi(3))).abs() <= MAX_SKEWNESS
+        {
             return Self::Quantity { values: ends, scores: line };
         }
         let (mut values, mut scores, mut below) = (Vec::new(), Vec::new(), 0.0);
@@ -119,8 +122,8 @@ impl Coder {
             }
         }
         let normal = standardized(values.clone(), scores);
-        let soft = knob("SOFT", SOFTENING);
-        let mixed = values.iter().zip(normal).map(|(&x, normal)| soft * normal + (1.0 - soft) * linear(x));
+        let mixed =
+            values.iter().zip(normal).map(|(&x, normal)| SOFTENING * normal + (1.0 - SOFTENING) * linear(x));
         Self::Quantity { scores: standardized(values.clone(), mixed.collect()), values }
     }
 
@@ -140,7 +143,9 @@ impl Coder {
     pub fn fits(&self, variable: &Variable) -> bool {
         let rises = |knots: &[f64]| knots.len() >= 2 && knots.is_sorted_by(|a, b| a < b);
         match self {
-            Self::Quantity { values, scores } => rises(values) && rises(scores) && values.len() == scores.len(),
+            Self::Quantity { values, scores } => {
+                rises(values) && rises(scores) && values.len() == scores.len()
+            }
             Self::Category { centres, scales } => {
                 centres.len() == scales.len() && centres.len() + 1 == variable.levels.len()
             }
@@ -198,7 +203,9 @@ impl Coder {
     pub fn chances(&self, features: &[f64]) -> Vec<f64> {
         let Self::Category { centres, scales } = self else { return vec![1.0] };
         let mut chances = vec![1.0];
-        chances.extend(features.iter().zip(centres.iter().zip(scales)).map(|(x, (centre, scale))| centre + x * scale));
+        chances.extend(
+            features.iter().zip(centres.iter().zip(scales)).map(|(x, (centre, scale))| centre + x * scale),
+        );
         chances[0] -= chances[1..].iter().sum::<f64>();
         let total: f64 = chances.iter().map(|chance| chance.max(0.0)).sum();
         chances.iter_mut().for_each(|chance| *chance = chance.max(0.0) / total);

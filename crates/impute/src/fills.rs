@@ -55,19 +55,31 @@ impl Fills {
             let Some(position) = data.positions[j] else { continue };
             // A category that a saved model never saw is unknown to it, but is not missing.
             let unknown = (0..table.rows()).filter(|&row| data.values[(row, j)].is_nan());
-            let (indices, rows): (Vec<usize>, Vec<usize>) =
-                unknown.enumerate().filter(|&(_, row)| table.columns[position].cell(row) == Cell::Missing).unzip();
+            let (indices, rows): (Vec<usize>, Vec<usize>) = unknown
+                .enumerate()
+                .filter(|&(_, row)| table.columns[position].cell(row) == Cell::Missing)
+                .unzip();
             let written = |value: &dyn Fn(usize) -> f64| {
                 let mut column = Column::new(&variable.name);
-                indices.iter().for_each(|&i| variable.write(variable.snap(value(i), fractional), &mut column));
+                indices
+                    .iter()
+                    .for_each(|&i| variable.write(variable.snap(value(i), fractional), &mut column));
                 column
             };
             let uncertainty = bounds.map(|bounds| match variable.kind.is_quantity() {
-                true => Uncertainty::Interval { low: written(&|i| bounds[j][i][0]), high: written(&|i| bounds[j][i][1]) },
+                true => Uncertainty::Interval {
+                    low: written(&|i| bounds[j][i][0]),
+                    high: written(&|i| bounds[j][i][1]),
+                },
                 false => Uncertainty::Chances(indices.iter().map(|&i| bounds[j][i][0]).collect()),
             });
             if !rows.is_empty() {
-                columns.push(FilledColumn { position, rows, cells: written(&|i| guesses[j][i]), uncertainty });
+                columns.push(FilledColumn {
+                    position,
+                    rows,
+                    cells: written(&|i| guesses[j][i]),
+                    uncertainty,
+                });
             }
         }
         columns.sort_by_key(|column| column.position);

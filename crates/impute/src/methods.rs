@@ -29,7 +29,9 @@ pub fn impute_observed(table: &Table, options: &Options, observer: &mut dyn Obse
     let coding = Coding::new(&data.variables, &data.values, style);
     match (options.method, coding.width()) {
         (Method::Mean, _) => {}
-        (_, 0) => return Err(Error::input("no column varies, so there is nothing to learn: use `method` mean")),
+        (_, 0) => {
+            return Err(Error::input("no column varies, so there is nothing to learn: use `method` mean"));
+        }
         (_, width) if width > MAX_FEATURES => {
             return Err(Error::input(format!(
                 "the columns and their categories make {width} features, and the limit is {MAX_FEATURES}: leave \
@@ -59,13 +61,24 @@ struct Job<'a> {
 impl Job<'_> {
     fn fills(&self, guess: impl Fn(Place) -> f64) -> Fills {
         let values = &self.data.values;
-        let column = |j| (0..values.nrows()).map(|row| (row, j)).filter(|&place| values[place].is_nan()).map(&guess).collect();
+        let column = |j| {
+            (0..values.nrows())
+                .map(|row| (row, j))
+                .filter(|&place| values[place].is_nan())
+                .map(&guess)
+                .collect()
+        };
         let guesses: Guesses = (0..values.ncols()).map(column).collect();
         Fills::new(self.table, &self.data, &guesses, None, self.options.fractional)
     }
 
     /// `trial` guesses a cell without having seen those that are held back.
-    fn finish(&self, guess: impl Fn(Place) -> f64, trial: impl Fn(Place) -> f64, report: Report) -> Imputation {
+    fn finish(
+        &self,
+        guess: impl Fn(Place) -> f64,
+        trial: impl Fn(Place) -> f64,
+        report: Report,
+    ) -> Imputation {
         let Self { table, data, coding, held_back, options } = self;
         let guesses: Vec<_> = held_back.iter().map(|&place| (place, trial(place))).collect();
         let scores = score(&data.variables, coding, data.values.as_ref(), &guesses, options.fractional);
@@ -102,27 +115,34 @@ impl Job<'_> {
             let sum = chains[1..].iter().fold(chains[0].clone(), |sum, chain| sum + chain);
             self.decoder(map(sum.as_ref(), |x| x / chains.len() as f64), true)
         };
-        let imputation = self.finish(mean(&chains), mean(&trials), driver.report(status, Certificate::default()));
-        let draws = chains.into_iter().take(draws.unwrap_or(0)).map(|chain| self.fills(self.decoder(chain, true)));
+        let imputation =
+            self.finish(mean(&chains), mean(&trials), driver.report(status, Certificate::default()));
+        let draws =
+            chains.into_iter().take(draws.unwrap_or(0)).map(|chain| self.fills(self.decoder(chain, true)));
         Ok(Imputation { draws: draws.collect(), ..imputation })
     }
 
     fn hrmc(&self, observer: &mut dyn Observer) -> Result<Imputation> {
         let spans = self.coding.spans();
         let variables = || self.data.variables.iter().zip(&spans);
-        let key = variables().filter(|pair| self.options.key.contains(&pair.0.name)).flat_map(|pair| pair.1.clone());
+        let key = variables()
+            .filter(|pair| self.options.key.contains(&pair.0.name))
+            .flat_map(|pair| pair.1.clone());
         let features_of = |&(row, j): &Place| spans[j].clone().map(move |feature| (row, feature));
         let held_back: Vec<_> = self.held_back.iter().flat_map(features_of).collect();
         let features = self.coding.encode(self.data.values.as_ref());
         let options = self.options.for_hrmc(key.collect());
         let found = rankfold_hrmc::complete_observed(features.transpose(), &held_back, &options, observer)?;
 
-        let rankfold_hrmc::Completion { filled, coefficients, settings, preset, trials, trial, report } = found;
+        let rankfold_hrmc::Completion { filled, coefficients, settings, preset, trials, trial, report } =
+            found;
         let decoder = |table: &Mat<f64>| self.decoder(map(table.transpose(), |x| x), settings.centred);
         let imputation = self.finish(decoder(&filled), decoder(trial.as_ref().unwrap_or(&filled)), report);
         let items = match settings.by_records {
             true => (1..=self.table.rows()).map(|row| row.to_string()).collect(),
-            false => variables().flat_map(|(variable, span)| variable.feature_names().take(span.len())).collect(),
+            false => {
+                variables().flat_map(|(variable, span)| variable.feature_names().take(span.len())).collect()
+            }
         };
         let representation = Some(Representation { preset, settings, trials, items, coefficients });
         Ok(Imputation { representation, ..imputation })

@@ -36,7 +36,14 @@ impl Model {
         self.check()?;
         let data = Data::matching(table, &self.variables, options)?;
         let report = Report::direct(Status::Converged, None, None);
-        Ok(Imputation::new(table, (&data, &self.coding), self.fills(table, &data, options), &[], options, report))
+        Ok(Imputation::new(
+            table,
+            (&data, &self.coding),
+            self.fills(table, &data, options),
+            &[],
+            options,
+            report,
+        ))
     }
 
     /// Refuses a model whose parts do not fit together, as one from an edited file may not.
@@ -45,7 +52,11 @@ impl Model {
         let is_sound = [self.coding.coders.len(), self.exact.len()] == [count; 2]
             && self.coding.coders.iter().zip(&self.variables).all(|(coder, variable)| coder.fits(variable))
             && self.members.iter().all(|member| member.1.has_width(width));
-        if is_sound { Ok(()) } else { Err(Error::input("the model is damaged: its parts do not fit together")) }
+        if is_sound {
+            Ok(())
+        } else {
+            Err(Error::input("the model is damaged: its parts do not fit together"))
+        }
     }
 
     pub(crate) fn fills(&self, table: &Table, data: &Data, options: &Options) -> Fills {
@@ -65,7 +76,8 @@ impl Model {
 
     fn predict(&self, values: MatRef<f64>, reach: Option<f64>) -> (Guesses, Guesses<[f64; 2]>) {
         let records = Records::new(self.coding.encode(values));
-        let mut moments = Moments::zeros(&records, reach.is_some() || self.coding.coders.iter().any(Coder::is_curved));
+        let mut moments =
+            Moments::zeros(&records, reach.is_some() || self.coding.coders.iter().any(Coder::is_curved));
         self.members.iter().for_each(|(weight, mixture)| mixture.predict(&records, *weight, &mut moments));
         let (mut guesses, mut bounds) = (Vec::new(), Vec::new());
         for (j, (coder, span)) in self.coding.coders.iter().zip(self.coding.spans()).enumerate() {
@@ -79,7 +91,8 @@ impl Model {
                 Coder::Category { .. } => [coder.chances(features(row)).into_iter().fold(0.0, f64::max); 2],
                 Coder::Fixed(value) => [*value; 2],
             };
-            let deviation = |row: usize| if coder.is_curved() { moments.deviation((span.start, row)) } else { 0.0 };
+            let deviation =
+                |row: usize| if coder.is_curved() { moments.deviation((span.start, row)) } else { 0.0 };
             guesses.push(holes().map(|row| self.expected(j, features(row), deviation(row))).collect());
             bounds.push(reach.map_or_else(Vec::new, |reach| holes().map(|row| ends(row, reach)).collect()));
         }
@@ -93,7 +106,8 @@ impl Model {
         if !self.coding.coders[variable].is_curved() {
             return middle;
         }
-        let sides = [-1.0, 1.0].map(|side| self.decode(variable, &[features[0] + side * 3f64.sqrt() * deviation]));
+        let sides =
+            [-1.0, 1.0].map(|side| self.decode(variable, &[features[0] + side * 3f64.sqrt() * deviation]));
         middle + ((sides[0] - middle) + (sides[1] - middle)) / 6.0
     }
 

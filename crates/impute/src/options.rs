@@ -127,7 +127,8 @@ impl Options {
     /// Refuses what only a new fit could honour.
     pub(crate) fn check_for_saved_model(&self) -> Result<()> {
         let Self { keep_codes, fractional, level, .. } = *self;
-        if *self != (Self { keep_codes, fractional, level, exclude: self.exclude.clone(), ..Self::default() }) {
+        if *self != (Self { keep_codes, fractional, level, exclude: self.exclude.clone(), ..Self::default() })
+        {
             return Err(Error::input(
                 "a saved model is used as it is: of the options, only `exclude`, `fractional`, `level` and \
                  `keep_codes` apply",
@@ -138,7 +139,11 @@ impl Options {
 
     /// How much a column's held-back error counts.
     pub(crate) fn weight_of(&self, name: &str) -> f64 {
-        if self.key.iter().any(|key| key == name) { self.key_weight.unwrap_or(DEFAULT_KEY_WEIGHT) } else { 1.0 }
+        if self.key.iter().any(|key| key == name) {
+            self.key_weight.unwrap_or(DEFAULT_KEY_WEIGHT)
+        } else {
+            1.0
+        }
     }
 
     pub(crate) fn for_hrmc(&self, key: Vec<usize>) -> rankfold_hrmc::Options {

@@ -28,7 +28,7 @@ pub struct ColumnReport {
 /// One kind of mixture in the default blend.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Expert {
-    /// `single`, `clusters` or `subspaces`.
+    /// `single`, `factors`, `clusters` or `subspaces`.
     pub name: &'static str,
     /// The components that it started with.
     pub components: usize,
@@ -85,7 +85,8 @@ impl Imputation {
         let describe = |(position, (column, &kind)): (usize, (&Column, &Kind))| ColumnReport {
             name: column.name.clone(),
             kind,
-            missing: column.cells().iter().filter(|&&cell| cell == Cell::Missing).count() as f64 / table.rows() as f64,
+            missing: column.cells().iter().filter(|&&cell| cell == Cell::Missing).count() as f64
+                / table.rows() as f64,
             filled: fills.column(position).map_or(0, |filled| filled.rows.len()),
             held_back: None,
         };
@@ -96,7 +97,15 @@ impl Imputation {
         report.warnings.extend(data.warnings.iter().cloned());
         report.warnings.extend(column_warnings(&columns, options));
         report.warnings.extend(cell_warnings(data, coding));
-        Self { fills, draws: Vec::new(), columns, model: None, experts: Vec::new(), representation: None, report }
+        Self {
+            fills,
+            draws: Vec::new(),
+            columns,
+            model: None,
+            experts: Vec::new(),
+            representation: None,
+            report,
+        }
     }
 
     /// The held-back error over all quantities, in standard deviations.
@@ -118,7 +127,9 @@ impl Imputation {
     /// then counts the draws, and `.id` counts the rows from 1.
     pub fn long_form(&self, table: &Table) -> Result<Table> {
         if let Some(name) = [".imp", ".id"].into_iter().find(|name| table.position(name).is_some()) {
-            return Err(Error::input(format!("the table already has a column {name:?}, which `draws` would add")));
+            return Err(Error::input(format!(
+                "the table already has a column {name:?}, which `draws` would add"
+            )));
         }
         let (rows, total) = (table.rows(), table.rows() * (self.draws.len() + 1));
         let mut columns = vec![
@@ -152,7 +163,8 @@ fn column_warnings(columns: &[ColumnReport], options: &Options) -> impl Iterator
     ];
     reasons.into_iter().filter_map(|(kind, reason)| {
         let with_gaps = columns.iter().filter(|column| column.kind == kind && column.missing > 0.0);
-        let names: Vec<_> = with_gaps.map(|column| &column.name).filter(|name| !options.exclude.contains(name)).collect();
+        let names: Vec<_> =
+            with_gaps.map(|column| &column.name).filter(|name| !options.exclude.contains(name)).collect();
         (!names.is_empty()).then(|| format!("{reason}: {}", quoted(names)))
     })
 }
@@ -174,7 +186,8 @@ fn cell_warnings(data: &Data, coding: &Coding) -> Vec<String> {
     }
     if !slips.is_empty() {
         let places = listed(slips.iter().map(|(row, name)| format!("row {} of {name:?}", row + 1)));
-        warnings.push(format!("values far outside their column's range are kept, but inform no fill: {places}"));
+        warnings
+            .push(format!("values far outside their column's range are kept, but inform no fill: {places}"));
     }
     warnings
 }

@@ -43,7 +43,8 @@ impl Subspaces {
             (0..self.subspaces).map(|_| gaussian(self.rank, self.dimensions, generator)).collect();
         let weights: Mat<f64> = gaussian(self.points, self.rank, generator);
         Ok(Mat::from_fn(self.points, self.dimensions, |i, j| {
-            let clean = weights.row(i).iter().zip(bases[self.subspace_of(i)].col(j).iter()).map(|(a, b)| a * b);
+            let clean =
+                weights.row(i).iter().zip(bases[self.subspace_of(i)].col(j).iter()).map(|(a, b)| a * b);
             clean.sum::<f64>() / (self.rank as f64).sqrt() + self.noise * normal::<f64>(generator)
         }))
     }
@@ -111,7 +112,8 @@ impl Questionnaire {
         }
         let mut all: Vec<f64> = leanings.col_iter().flat_map(|column| column.iter().copied()).collect();
         let share_below = |level: usize| zeros + (1.0 - zeros) * level as f64 / (levels - 1) as f64;
-        let cuts: Vec<f64> = (0..levels - 1).filter_map(|level| quantile(&mut all, share_below(level))).collect();
+        let cuts: Vec<f64> =
+            (0..levels - 1).filter_map(|level| quantile(&mut all, share_below(level))).collect();
         Ok(rankfold_linalg::map(leanings.as_ref(), |x| cuts.partition_point(|&cut| cut <= x) as f64))
     }
 }
@@ -137,7 +139,9 @@ impl Correlated {
         let generator = &mut seeded(seed);
         let common: Mat<f64> = gaussian(self.records, 1, generator);
         let (shared, own) = (self.correlation.sqrt(), (1.0 - self.correlation).sqrt());
-        Ok(Mat::from_fn(self.records, self.columns, |i, _| shared * common[(i, 0)] + own * normal::<f64>(generator)))
+        Ok(Mat::from_fn(self.records, self.columns, |i, _| {
+            shared * common[(i, 0)] + own * normal::<f64>(generator)
+        }))
     }
 }
 
@@ -235,7 +239,8 @@ mod tests {
         {
             let hidden = mechanism.hide(table.as_ref(), 0.25, 1).unwrap();
             let gone = |j: usize| (0..2000).filter(|&i| hidden[(i, j)].is_nan()).collect::<Vec<_>>();
-            let is_high = |j| gone(2).iter().map(|&i| table[(i, j)]).sum::<f64>() > 0.3 * gone(2).len() as f64;
+            let is_high =
+                |j| gone(2).iter().map(|&i| table[(i, j)]).sum::<f64>() > 0.3 * gone(2).len() as f64;
             assert_eq!((0..4).map(|j| gone(j).len()).sum::<usize>(), 2000);
             assert_eq!((is_high(0), is_high(2)), (by_first, by_itself), "{mechanism:?}");
         }

@@ -71,7 +71,11 @@ impl Column {
 
     /// Appends a number, or an empty cell for NaN.
     pub fn push_number(&mut self, number: f64) {
-        if number.is_nan() { self.push("", Cell::Missing) } else { self.push(&number.to_string(), Cell::Number(number)) }
+        if number.is_nan() {
+            self.push("", Cell::Missing)
+        } else {
+            self.push(&number.to_string(), Cell::Number(number))
+        }
     }
 
     /// Appends a cell of a workbook.
@@ -114,7 +118,9 @@ impl Column {
         self.name.clone_from(&old.name);
         for (row, &cell) in old.cells.iter().enumerate() {
             match cell {
-                Cell::Number(_) => self.push(&old.text(row).replace(['.', ','], mark.encode_utf8(&mut [0; 4])), cell),
+                Cell::Number(_) => {
+                    self.push(&old.text(row).replace(['.', ','], mark.encode_utf8(&mut [0; 4])), cell)
+                }
                 _ => self.push_from(&old, row),
             }
         }

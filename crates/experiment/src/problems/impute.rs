@@ -125,8 +125,13 @@ impl Instance {
             column.replace(&hidden, &Column::of_numbers("", hidden.iter().map(|_| f64::NAN)));
         }
         let unknown = |name| crate::Error::Other(format!("the key column {name:?} is not in the table"));
-        let key = data.key.iter().map(|name| table.position(name).ok_or_else(|| unknown(name))).collect::<Result<_>>()?;
-        let slope = if let Source::Correlated(settings) = &data.table { Some(settings.correlation) } else { None };
+        let key = data
+            .key
+            .iter()
+            .map(|name| table.position(name).ok_or_else(|| unknown(name)))
+            .collect::<Result<_>>()?;
+        let slope =
+            if let Source::Correlated(settings) = &data.table { Some(settings.correlation) } else { None };
         Ok(Self { table, observed, truth, words, categories, key, slope })
     }
 
@@ -154,7 +159,8 @@ impl Instance {
 /// Low-rank completion of the standardised table, as a baseline. The settings are the options of `complete`,
 /// and `centred`.
 fn low_rank(instance: &Instance, settings: &serde_json::Value) -> Result<(Answer, Option<Report>)> {
-    let (started, mut settings) = (std::time::Instant::now(), settings.as_object().cloned().unwrap_or_default());
+    let (started, mut settings) =
+        (std::time::Instant::now(), settings.as_object().cloned().unwrap_or_default());
     let is_centred = settings.shift_remove("centred").is_none_or(|centred| centred == true);
     let options: rankfold_mc::Options = overlay(serde_json::json!(settings))?;
     let data = &instance.observed;
@@ -165,7 +171,8 @@ fn low_rank(instance: &Instance, settings: &serde_json::Value) -> Result<(Answer
         (centre, (seen().map(|x| (x - centre).powi(2)).sum::<f64>() / count).sqrt().max(f64::MIN_POSITIVE))
     };
     let scales: Vec<(f64, f64)> = (0..data.ncols()).map(moments).collect();
-    let standard = Mat::from_fn(data.nrows(), data.ncols(), |i, j| (data[(i, j)] - scales[j].0) / scales[j].1);
+    let standard =
+        Mat::from_fn(data.nrows(), data.ncols(), |i, j| (data[(i, j)] - scales[j].0) / scales[j].1);
     let found = rankfold_mc::complete(&Observed::from_dense(standard.as_ref())?, &options)?;
     let cell = |i, j: usize| match data[(i, j)] {
         seen if !seen.is_nan() => seen,
@@ -224,11 +231,14 @@ impl Problem for Impute {
 
     fn score(instance: &Instance, answer: &Answer, scores: &mut Scores) -> Result<()> {
         let Instance { truth, observed, categories, key, .. } = instance;
-        let filled = Filled { truth: truth.as_ref(), observed: observed.as_ref(), filled: answer.filled.as_ref() };
+        let filled =
+            Filled { truth: truth.as_ref(), observed: observed.as_ref(), filled: answer.filled.as_ref() };
         let quantities = || (0..truth.ncols()).filter(|j| !categories.contains(j));
         let slope = instance.estimate_slope(answer).zip(instance.slope);
         let rounded = scores.wants("rounded_error").then(|| filled.rounded());
-        let rounded_error = rounded.as_ref().and_then(|rounded| Filled { filled: rounded.as_ref(), ..filled }.standardized_error(quantities()));
+        let rounded_error = rounded.as_ref().and_then(|rounded| {
+            Filled { filled: rounded.as_ref(), ..filled }.standardized_error(quantities())
+        });
         for (name, value) in [
             ("error", filled.standardized_error(quantities())),
             ("rounded_error", rounded_error),
@@ -252,7 +262,10 @@ impl Problem for Impute {
             scores.exhibit(name, || Heatmap::within(matrix.as_ref(), Colours::Sequential, range, "value"));
         }
         scores.exhibit("missingness", || missingness_map(&instance.table));
-        answer.coefficients.iter().for_each(|found| scores.exhibit("coefficients", || coefficient_map(found.as_ref())));
+        answer
+            .coefficients
+            .iter()
+            .for_each(|found| scores.exhibit("coefficients", || coefficient_map(found.as_ref())));
         Ok(())
     }
 

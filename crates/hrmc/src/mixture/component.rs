@@ -194,7 +194,8 @@ impl<'a> Pass<'a> {
         let mut indices: [&[u32]; LANES] = [&[]; LANES];
         let mut vectors = [given.col_as_slice(first); LANES];
         for (lane, &record) in group.iter().enumerate() {
-            indices[lane] = if route == Route::Holes { records.holes(record) } else { records.observed(record) };
+            indices[lane] =
+                if route == Route::Holes { records.holes(record) } else { records.observed(record) };
             vectors[lane] = given.col_as_slice(first + lane);
         }
         systems.load(matrix, indices, vectors);
@@ -223,7 +224,10 @@ impl<'a> Pass<'a> {
                 let feature = indices[a] as usize;
                 if let Want::Scatter { weights, sum } = want {
                     let (weight, out) = (weights[group[lane]], sum.col_as_slice_mut(feature));
-                    indices[a..].iter().zip(&row[a..]).for_each(|(&i, x)| out[i as usize] += weight * x[lane]);
+                    indices[a..]
+                        .iter()
+                        .zip(&row[a..])
+                        .for_each(|(&i, x)| out[i as usize] += weight * x[lane]);
                 } else {
                     batch.variances[(feature, first + lane)] = row[a][lane];
                 }

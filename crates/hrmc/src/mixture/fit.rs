@@ -10,15 +10,18 @@ use rankfold_linalg::random::Generator;
 use rankfold_linalg::{Accum, Mat, MatRef, Result, multiply, product};
 
 use super::component::{Component, Want, mirror};
+use super::factors::factor_model;
 use super::lasso::graphical_lasso;
-use super::{Claims, DEGREES, Mixture, Moments, Records, degrees, remainder, knob};
+use super::{Claims, DEGREES, Mixture, Moments, NEGLIGIBLE, Records, degrees, remainder};
 
 /// A weaker lasso changes nothing, and converges slowly on collinear features.
 const MIN_SPARSITY: f64 = 0.003;
-/// A component whose log density is this far below a record's best is not weighed for that record again.
-const FAR: f64 = 6.0;
-/// The nearest centres that a record starts out with.
-const CANDIDATES: usize = 5;
+/// A component that is this many times further than negligible from a record is not weighed for it again.
+const FAR: f64 = 2.4;
+/// A record starts out with at least this many of the nearest centres.
+const MIN_CANDIDATES: usize = 5;
+/// The imaginary records that new components share between them, for each feature.
+const SHARED_PRIOR: f64 = 1.5;
 
 /// What keeps a covariance from fitting noise.
 #[derive(Debug, Clone)]
@@ -29,15 +32,31 @@ pub struct Prior {
     pub records: f64,
     /// The lasso penalty on the precision matrix.
     pub sparsity: f64,
+    /// Whether the covariance is a few common factors, plus each feature's own noise.
+    pub has_factors: bool,
     /// A component with fewer records than this is dropped.
     pub min_members: f64,
+    /// A component whose log density is this far below a record's best has no part in it. More is slower, but
+    /// lets a record leave the wrong component.
+    pub negligible: f64,
 }
 
 impl Prior {
+    /// This many imaginary records of this covariance, and nothing more.
+    pub fn new(covariance: Mat<f64>, records: f64) -> Self {
+        Self {
+            covariance: Arc::new(covariance),
+            records,
+            sparsity: 0.0,
+            has_factors: false,
+            min_members: 3.0,
+            negligible: NEGLIGIBLE,
+        }
+    }
+
     /// Imaginary records whose features are independent, each with this variance.
     pub fn spherical(width: usize, variance: f64, records: f64) -> Self {
-        let covariance = Mat::from_fn(width, width, |i, j| if i == j { variance } else { 0.0 });
-        Self { covariance: Arc::new(covariance), records, sparsity: 0.0, min_members: 3.0 }
+        Self::new(Mat::from_fn(width, width, |i, j| if i == j { variance } else { 0.0 }), records)
     }
 }
 
@@ -60,26 +79,45 @@ impl Fit {
     pub fn single(prior: Prior) -> Result<Self> {
         let covariance = Mat::clone(&prior.covariance);
         let component = Component::new(1.0, vec![0.0; covariance.nrows()], covariance)?;
-        Ok(Self { mixture: Mixture { components: vec![component] }, prior, leverages: Vec::new(), near: Vec::new() })
+        Ok(Self {
+            mixture: Mixture { components: vec![component] },
+            prior,
+            leverages: Vec::new(),
+            near: Vec::new(),
+        })
     }
 
-    /// Up to `count` components around random records of `filled`, which is this fit's completion of them.
-    /// They start with its first covariance, and share a prior that is made from it.
-    pub fn split(&self, filled: MatRef<f64>, count: usize, generator: &mut Generator) -> Self {
+    /// Up to `count` components around random `records`, which this fit completes as `filled`. They start with
+    /// its first covariance, and share a prior that is made from it.
+    pub fn split(
+        &self,
+        records: &Records,
+        filled: MatRef<f64>,
+        count: usize,
+        generator: &mut Generator,
+    ) -> Self {
         let (width, total) = filled.shape();
         let pooled = &self.mixture.components[0];
         let seeds = index::sample(generator, total, count.min(total)).into_vec();
         let centres = Mat::from_fn(width, seeds.len(), |i, k| filled[(i, seeds[k])]);
         let halves: Vec<f64> = centres.col_iter().map(|centre| 0.5 * centre.squared_norm_l2()).collect();
+        let overlaps = product(centres.transpose(), filled);
         let mut groups = vec![(0.0, vec![0.0; width]); seeds.len()];
         let mut near = vec![vec![false; total]; seeds.len()];
         let mut ranked = Vec::new();
-        let overlaps = product(centres.transpose(), filled);
         for (record, values) in filled.col_iter().enumerate() {
             ranked.clear();
-            ranked.extend(halves.iter().zip(overlaps.col_as_slice(record)).map(|(half, overlap)| half - overlap).zip(0..));
+            ranked.extend(
+                halves
+                    .iter()
+                    .zip(overlaps.col_as_slice(record))
+                    .map(|(half, overlap)| half - overlap)
+                    .zip(0..),
+            );
+            // The more of a record is guessed, the less this ranking means. At half, it means nothing.
+            let doubt = (2.0 * records.holes(record).len() as f64 / width as f64).powi(4);
+            let kept = MIN_CANDIDATES.max((doubt * seeds.len() as f64) as usize).min(seeds.len());
             let closer = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0);
-            let kept = (knob("CAND", CANDIDATES as f64) as usize).min(seeds.len());
             ranked.select_nth_unstable_by(kept - 1, closer);
             ranked[..kept].iter().for_each(|candidate| near[candidate.1][record] = true);
             let nearest = ranked[..kept].iter().copied().min_by(closer).map_or(0, |nearest| nearest.1);
@@ -96,32 +134,39 @@ impl Fit {
 
         // A group varies less than the whole, but no less than what the other features leave unexplained.
         let unexplained = |i, j| if i == j { pooled.precision[(i, i)].recip() } else { 0.0 };
-        let (a, b) = (knob("PA", 0.333), knob("PB", 0.667));
-        let within = Mat::from_fn(width, width, |i, j| a * pooled.covariance[(i, j)] + b * unexplained(i, j));
-        let records = knob("PN", 1.5) * width as f64 / count as f64 + knob("PC", 1.0);
-        let prior = Prior { covariance: Arc::new(within), records, sparsity: 0.0, min_members: knob("MINM", 3.0) };
+        let within =
+            Mat::from_fn(width, width, |i, j| (pooled.covariance[(i, j)] + 2.0 * unexplained(i, j)) / 3.0);
+        let prior = Prior::new(within, 1.0 + SHARED_PRIOR * width as f64 / count as f64);
         Self { mixture: Mixture { components }, prior, leverages: Vec::new(), near }
     }
 
-    /// Lets every record weigh every component again, however far apart they were.
-    pub fn reconsider(&mut self) {
+    /// Changes the prior, and lets every record weigh every component again, however far apart they were.
+    pub fn restart(&mut self, prior: Prior) {
+        self.prior = prior;
         self.near.clear();
     }
 
     /// [`Mixture::predict`] for the training records, which is quicker since it skips far components.
     pub fn predict(&self, records: &Records, weight: f64, sums: &mut Moments) {
-        let claims = self.mixture.claim(records, |index, record| self.is_near(index, record), |_, _| 0.0);
+        let claims =
+            self.mixture.claim(records, NEGLIGIBLE, |index, record| self.is_near(index, record), |_, _| 0.0);
         self.mixture.predict_by(claims, records, weight, sums);
     }
 
     /// Takes `steps` steps. `weights`, if given, says how much each record counts.
     pub fn improve(&mut self, records: &Records, steps: usize, weights: Option<&[f64]>) -> Result<()> {
-        let far = knob("FAR", FAR);
+        let far = FAR * self.prior.negligible;
         for _ in 0..steps {
             let is_near = |index, record| self.is_near(index, record);
-            let mut claims = self.mixture.claim(records, is_near, |index, record| self.leverage(index, record));
+            let mut claims = self
+                .mixture
+                .claim(records, self.prior.negligible, is_near, |index, record| self.leverage(index, record));
             for claims in &mut claims {
-                claims.shares.iter_mut().zip(weights.unwrap_or(&[])).for_each(|(share, weight)| *share *= weight);
+                claims
+                    .shares
+                    .iter_mut()
+                    .zip(weights.unwrap_or(&[]))
+                    .for_each(|(share, weight)| *share *= weight);
             }
             let sizes: Vec<f64> = claims.iter().map(|claims| claims.shares.iter().sum()).collect();
             let least = sizes.iter().copied().fold(0.0, f64::max).min(self.prior.min_members);
@@ -130,7 +175,8 @@ impl Fit {
             let (mut components, mut leverages) = (Vec::new(), Vec::new());
             let mut near: Vec<Vec<bool>> = Vec::new();
             let mut has_home = vec![false; records.count()];
-            for (index, claims) in claims.into_iter().enumerate().filter(|(index, _)| sizes[*index] >= least) {
+            for (index, claims) in claims.into_iter().enumerate().filter(|(index, _)| sizes[*index] >= least)
+            {
                 let (component, parts) = self.maximize(index, records, &claims, sizes[index] / total)?;
                 components.push(component);
                 leverages.push(parts);
@@ -190,11 +236,14 @@ impl Fit {
         for j in 0..width {
             let (holes, imagined) = (of_holes.col_as_slice(j), imagined.col_as_slice(j));
             for (i, entry) in scatter.col_as_slice_mut(j).iter_mut().enumerate().skip(j) {
-                *entry = (*entry - sum[i] * sum[j] * per_real + holes[i] + imaginary * imagined[i]) * per_record;
+                *entry =
+                    (*entry - sum[i] * sum[j] * per_real + holes[i] + imaginary * imagined[i]) * per_record;
             }
         }
-        if *sparsity > MIN_SPARSITY {
-            mirror(&mut scatter);
+        mirror(&mut scatter);
+        if self.prior.has_factors {
+            scatter = factor_model(&scatter, &component.precision, mass)?;
+        } else if *sparsity > MIN_SPARSITY {
             scatter = graphical_lasso(&scatter, *sparsity);
         }
         let mean = component.mean.iter().zip(&sum).map(|(mean, sum)| mean + sum * per_real).collect();

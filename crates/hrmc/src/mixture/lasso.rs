@@ -34,7 +34,13 @@ pub fn graphical_lasso(sample: &Mat<f64>, penalty: f64) -> Mat<f64> {
 
 /// Improves `slopes`, and returns `covariance·slopes`.
 #[inline(always)]
-fn regress(covariance: &Mat<f64>, target: usize, wanted: &[f64], slopes: &mut [f64], penalty: f64) -> Vec<f64> {
+fn regress(
+    covariance: &Mat<f64>,
+    target: usize,
+    wanted: &[f64],
+    slopes: &mut [f64],
+    penalty: f64,
+) -> Vec<f64> {
     let mut fitted = vec![0.0; slopes.len()];
     for (j, &slope) in slopes.iter().enumerate() {
         add_multiple(&mut fitted, slope, covariance.col_as_slice(j));

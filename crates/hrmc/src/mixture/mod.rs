@@ -4,10 +4,13 @@
 //! [`Mixture`] predicts or draws the holes. Features should be standardised.
 
 mod component;
+mod factors;
 mod fit;
 mod lasso;
 mod records;
 mod systems;
+#[cfg(test)]
+mod tests;
 
 use component::{Component, Want};
 pub use fit::{Fit, Prior};
@@ -17,11 +20,6 @@ use rankfold_linalg::random::{Generator, gaussian};
 use rankfold_linalg::{Cholesky, Error, Mat, Result, product};
 pub use records::Records;
 use serde::{Deserialize, Serialize};
-
-pub fn knob(name: &str, default: f64) -> f64 {
-    static K: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| std::env::vars().filter(|v| v.0.starts_with("K_")).map(|v| (v.0[2..].to_string(), v.1.parse().unwrap())).collect());
-    K.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
-}
 
 /// The degrees of freedom. Errors are flat from 8 to 30; heavy tails keep odd records from steering a fit.
 const DEGREES: f64 = 15.0;
@@ -54,7 +52,9 @@ impl Moments {
 
     /// One hole's standard deviation, once the weights sum to one; zero without the squares.
     pub fn deviation(&self, cell: (usize, usize)) -> f64 {
-        self.squares.as_ref().map_or(0.0, |squares| (squares[cell] - self.means[cell].powi(2)).max(0.0).sqrt())
+        self.squares
+            .as_ref()
+            .map_or(0.0, |squares| (squares[cell] - self.means[cell].powi(2)).max(0.0).sqrt())
     }
 }
 
@@ -140,7 +140,8 @@ impl Mixture {
             let members: Vec<usize> = records.order().iter().copied().filter(|record| wins(record)).collect();
             let root = Cholesky::new(component.covariance.clone())
                 .ok_or(Error::Numerical("a covariance is not positive definite"))?;
-            let mut noise = product(root.lower(), gaussian::<f64>(records.width(), members.len(), generator).as_ref());
+            let mut noise =
+                product(root.lower(), gaussian::<f64>(records.width(), members.len(), generator).as_ref());
             let mut stretches = Vec::with_capacity(members.len());
             component.condition(records, &members, Want::Likelihood, |batch| {
                 for (&record, distance) in batch.records.iter().zip(&batch.distances) {
@@ -165,7 +166,7 @@ impl Mixture {
     }
 
     fn claim_all(&self, records: &Records) -> Vec<Claims> {
-        self.claim(records, |_, _| true, |_, _| 0.0)
+        self.claim(records, NEGLIGIBLE, |_, _| true, |_, _| 0.0)
     }
 
     /// The expectation step. Both closures take a component and a record: `is_near` says whether to weigh
@@ -173,6 +174,7 @@ impl Mixture {
     fn claim(
         &self,
         records: &Records,
+        negligible: f64,
         is_near: impl Fn(usize, usize) -> bool,
         leverage: impl Fn(usize, usize) -> f64,
     ) -> Vec<Claims> {
@@ -189,7 +191,8 @@ impl Mixture {
                 for (column, &record) in batch.records.iter().enumerate() {
                     let distance = batch.distances[column];
                     let left = remainder(leverage(index, record), distance);
-                    let log_volume = batch.log_determinants[column] + if left < 1.0 { left.ln() } else { 0.0 };
+                    let log_volume =
+                        batch.log_determinants[column] + if left < 1.0 { left.ln() } else { 0.0 };
                     let tail = degrees(records, record) * (1.0 + distance / (left * DEGREES)).ln();
                     lags[record] = log_share - 0.5 * (log_volume + tail);
                     best[record] = best[record].max(lags[record]);
@@ -198,7 +201,6 @@ impl Mixture {
             claims.push(Claims { lags, shares: vec![0.0; count] });
         }
         let mut totals = vec![0.0; count];
-        let negligible = knob("NEG", NEGLIGIBLE);
         for Claims { lags, shares } in &mut claims {
             for record in 0..count {
                 lags[record] -= best[record];

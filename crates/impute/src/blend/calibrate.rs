@@ -4,7 +4,7 @@ use rankfold_hrmc::mixture::Moments;
 use rankfold_linalg::Mat;
 use rayon::prelude::*;
 
-use super::search::Bag;
+use super::bag::Bag;
 use super::trial::{Trial, median_size};
 use crate::assess::Place;
 use crate::coding::{Coder, LOGISTIC_STEEPNESS};
@@ -43,8 +43,8 @@ impl<'a> Answers<'a> {
         let predict = |index: usize| {
             let records = &trial.folds[index].records;
             let mut moments = Moments::zeros(records, true);
-            for bag in bags.iter().filter(|bag| bag.expert.weight > 0.0) {
-                let weight = bag.expert.weight / bag.entries.len() as f64;
+            for bag in bags.iter().filter(|bag| bag.weight > 0.0) {
+                let weight = bag.weight / bag.entries.len() as f64;
                 bag.entries.iter().for_each(|entry| entry.fits[index].predict(records, weight, &mut moments));
             }
             moments
@@ -54,7 +54,8 @@ impl<'a> Answers<'a> {
         let mut answers: Vec<Vec<Answer>> = spans.iter().map(|_| Vec::new()).collect();
         for (cells, moments) in held_back.iter().zip(moments) {
             for &(row, j) in cells {
-                let (features, cell) = (moments.means.col_as_slice(row)[spans[j].clone()].to_vec(), (spans[j].start, row));
+                let (features, cell) =
+                    (moments.means.col_as_slice(row)[spans[j].clone()].to_vec(), (spans[j].start, row));
                 let (truth, deviation) = (trial.whole.values()[cell], moments.deviation(cell).max(1e-9));
                 answers[j].push(Answer { place: (row, j), features, truth, deviation });
             }
@@ -63,7 +64,9 @@ impl<'a> Answers<'a> {
     }
 
     pub fn guesses(&self, model: &Model) -> Vec<(Place, f64)> {
-        let guess = |answer: &Answer| (answer.place, model.expected(answer.place.1, &answer.features, answer.deviation));
+        let guess = |answer: &Answer| {
+            (answer.place, model.expected(answer.place.1, &answer.features, answer.deviation))
+        };
         self.answers.iter().flatten().map(guess).collect()
     }
 
@@ -81,7 +84,8 @@ impl<'a> Answers<'a> {
 
     /// See [`Model::misses`].
     pub fn percentiles(&self) -> Vec<f64> {
-        let quantities = self.coders.iter().zip(&self.answers).filter(|pair| matches!(pair.0, Coder::Quantity { .. }));
+        let quantities =
+            self.coders.iter().zip(&self.answers).filter(|pair| matches!(pair.0, Coder::Quantity { .. }));
         let ratio = |answer: &Answer| (answer.features[0] - answer.truth).abs() / answer.deviation;
         let mut ratios: Vec<f64> = quantities.flat_map(|pair| pair.1).map(ratio).collect();
         if ratios.len() < MIN_CELLS {
@@ -96,17 +100,24 @@ impl<'a> Answers<'a> {
     pub fn floors(&self, model: &Model, values: &Mat<f64>) -> Vec<Option<Floor>> {
         let floor = |(j, (coder, answers)): (usize, (&Coder, &Vec<Answer>))| {
             let lowest = coder.range().0;
-            let share = answers.iter().filter(|answer| values[answer.place] == lowest).count() as f64 / answers.len() as f64;
+            let share = answers.iter().filter(|answer| values[answer.place] == lowest).count() as f64
+                / answers.len() as f64;
             // Rounding already gives a rating's lowest level a fair part, unless it dominates.
             let least = if model.variables[j].kind == Kind::Ordinal { 0.5 } else { 0.15 };
-            if !matches!(coder, Coder::Quantity { .. }) || answers.len() < MIN_CELLS || !(least..1.0).contains(&share) {
+            if !matches!(coder, Coder::Quantity { .. })
+                || answers.len() < MIN_CELLS
+                || !(least..1.0).contains(&share)
+            {
                 return None;
             }
             let below = |threshold: f64| {
-                let odds = |answer: &Answer| (LOGISTIC_STEEPNESS * (answer.features[0] - threshold) / answer.deviation).exp();
+                let odds = |answer: &Answer| {
+                    (LOGISTIC_STEEPNESS * (answer.features[0] - threshold) / answer.deviation).exp()
+                };
                 answers.iter().map(|answer| (1.0 + odds(answer)).recip()).sum::<f64>() / answers.len() as f64
             };
-            let halve = |threshold: f64, step: i32| threshold + 0.5f64.powi(step).copysign(share - below(threshold));
+            let halve =
+                |threshold: f64, step: i32| threshold + 0.5f64.powi(step).copysign(share - below(threshold));
             let next = values.col(j).iter().copied().filter(|&x| x > lowest).fold(coder.range().1, f64::min);
             Some(Floor { threshold: (-2..20).fold(0.0, halve), next })
         };

@@ -52,7 +52,9 @@ impl Sampler<'_> {
             let generator = &mut generator_of(index, seed);
             let (mixture, spread) = self.refit(generator)?;
             let rows = |start: usize| values.subrows(start, ROWS_PER_TASK.min(values.nrows() - start));
-            let parts = (0..values.nrows()).step_by(ROWS_PER_TASK).map(|start| self.sample(&mixture, spread, rows(start), generator));
+            let parts = (0..values.nrows())
+                .step_by(ROWS_PER_TASK)
+                .map(|start| self.sample(&mixture, spread, rows(start), generator));
             Ok(joined(parts.collect::<Result<_>>()?))
         };
         (0..count).into_par_iter().map(draw).collect()
@@ -68,7 +70,7 @@ impl Sampler<'_> {
             spread = (self.model.reach(0.8) / normal_score(0.9)).max(1.0);
         } else if fit.mixture.size() == 1 {
             // Shrinkage helps prediction, but would flatten the regressions that are run on the draws.
-            fit.prior.sparsity = 0.0;
+            (fit.prior.sparsity, fit.prior.has_factors) = (0.0, false);
             fit.prior.records = fit.prior.records.min(1.0 + (width * width) as f64 / count as f64);
         }
         let weights: Vec<f64> = (0..count).map(|_| generator.sample(Exp1)).collect();
@@ -77,7 +79,13 @@ impl Sampler<'_> {
     }
 
     /// Categories come first, each given those before it, and then all the quantities together.
-    fn sample(&self, mixture: &Mixture, spread: f64, values: MatRef<f64>, generator: &mut Generator) -> Result<Guesses> {
+    fn sample(
+        &self,
+        mixture: &Mixture,
+        spread: f64,
+        values: MatRef<f64>,
+        generator: &mut Generator,
+    ) -> Result<Guesses> {
         let coding = &self.model.coding;
         let holes = |j: usize| (0..values.nrows()).filter(move |&row| values[(row, j)].is_nan());
         let mut features = coding.encode(values);

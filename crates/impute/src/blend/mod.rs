@@ -3,23 +3,27 @@
 //! | Expert | Components | Prior |
 //! |---|---|---|
 //! | single | 1 | The identity and a graphical lasso, both weakened while the held-back error falls |
+//! | factors | 1 | A few common factors and each feature's own noise, where there are many features |
 //! | clusters | 3, 9, 27 | Taken from the single expert; averaged over random starts |
 //! | subspaces | up to 27 | A noise floor that falls towards zero, which recovers a union of subspaces exactly |
 //!
 //! Held-back cells choose the experts' convex weights, and those that count are refitted on all the cells.
 
+mod bag;
 mod calibrate;
 mod draws;
+mod refit;
 mod search;
 mod trial;
 mod weights;
 
 use rand::seq::index;
 use rankfold_admm_core::{Certificate, Driver, Limits, Observer, Status};
-use rankfold_linalg::random::seeded;
+use rankfold_linalg::random::{Generator, seeded};
 use rankfold_linalg::{Mat, Result};
 use rankfold_table::Table;
 
+use self::bag::Bag;
 use self::calibrate::Answers;
 use self::draws::Sampler;
 pub(crate) use self::draws::{generator_of, pick};
@@ -46,7 +50,7 @@ pub(crate) fn impute(
     let mut driver = Driver::new(limits, observer);
     let generator = &mut seeded(options.seed);
     let values = training_values(&data.values, generator);
-    let held_back = folds(values.as_ref(), &standard, rankfold_hrmc::mixture::knob("CELLS", WANTED_CELLS as f64) as usize, generator);
+    let held_back = folds(values.as_ref(), &standard, WANTED_CELLS, generator);
     let weights: Vec<f64> = data.variables.iter().map(|variable| options.weight_of(&variable.name)).collect();
     let trial_of = |coding| Trial::new(coding, values.as_ref(), &held_back, &weights);
 
@@ -62,9 +66,9 @@ pub(crate) fn impute(
             (trial, single) = (soft_trial, soft_single);
         }
     }
-    let (bags, gained) = search.experts(&trial, single)?;
-    let members = search.members(&trial, &bags, gained)?;
-    let status = search.status;
+    let (bags, clusters_help) = search.experts(&trial, single)?;
+    let (may_refit, status) = (search.may_continue(), search.status);
+    let members = refit::members(&trial, &bags, may_refit, clusters_help, generator)?;
 
     let answers = Answers::new(&trial, &bags, &held_back);
     let model = Model {
@@ -74,10 +78,16 @@ pub(crate) fn impute(
         exact: answers.exact_variables(),
         misses: answers.percentiles(),
     };
-    let scores = score(&data.variables, &model.coding, values.as_ref(), &answers.guesses(&model), options.fractional);
+    let scores =
+        score(&data.variables, &model.coding, values.as_ref(), &answers.guesses(&model), options.fractional);
     let draws = match options.draws {
         Some(count) => {
-            let sampler = Sampler { model: &model, members: &members, training: &trial.whole, floors: answers.floors(&model, &values) };
+            let sampler = Sampler {
+                model: &model,
+                members: &members,
+                training: &trial.whole,
+                floors: answers.floors(&model, &values),
+            };
             let draws = sampler.draw(data.values.as_ref(), count, options.seed)?;
             draws.iter().map(|draw| Fills::new(table, data, draw, None, options.fractional)).collect()
         }
@@ -85,13 +95,13 @@ pub(crate) fn impute(
     };
     let (fills, report) = (model.fills(table, data, options), driver.report(status, Certificate::default()));
     let imputation = Imputation::new(table, (data, &model.coding), fills, &scores, options, report);
-    let experts = bags.into_iter().map(|bag| bag.expert).collect();
+    let experts = bags.iter().map(Bag::describe).collect();
     Ok(Imputation { draws, experts, model: Some(model), ..imputation })
 }
 
 /// A sample of the rows. A variable that is rarely observed brings more rows of its own, or it could not be
 /// learnt.
-fn training_values(values: &Mat<f64>, generator: &mut rankfold_linalg::random::Generator) -> Mat<f64> {
+fn training_values(values: &Mat<f64>, generator: &mut Generator) -> Mat<f64> {
     const MIN_OBSERVED: usize = 200;
     let total = values.nrows();
     if total <= MAX_TRAINING_RECORDS {

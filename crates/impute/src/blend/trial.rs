@@ -8,6 +8,17 @@ use rayon::prelude::*;
 use crate::assess::{Place, without};
 use crate::coding::Coding;
 
+/// Steps in each fit. Stopping early regularises, and more random starts are a better use of the time.
+pub(super) const STEPS: usize = 4;
+/// Past this many features a step is dear, and each hole is well enough predicted for half as many to do.
+const WIDE: usize = 200;
+/// A tiny table takes the steps that make up this many cells, since its few whole records make each one short.
+const CHEAP_CELLS: usize = 2000;
+/// Averaging over random starts is worth up to 3% of the error on a small table.
+pub(super) const MAX_STARTS: usize = 12;
+/// A large table gains less from them, and gets as many as make up this many cells.
+const CELLS_OVER_STARTS: usize = 200_000;
+
 /// One held-back feature of one record.
 struct Question {
     cell: (usize, usize),
@@ -49,7 +60,9 @@ impl Trial {
         let importances: Vec<f64> = coding.coders.iter().flat_map(|coder| coder.importances()).collect();
         let ask = |&(record, j): &Place| {
             let importances = &importances;
-            spans[j].clone().map(move |i| Question { cell: (i, record), stress: (weights[j] * importances[i]).sqrt() })
+            spans[j]
+                .clone()
+                .map(move |i| Question { cell: (i, record), stress: (weights[j] * importances[i]).sqrt() })
         };
         let fold = |cells: &Vec<Place>| Fold {
             records: Records::new(coding.encode(without(values, cells).as_ref())),
@@ -59,17 +72,31 @@ impl Trial {
         Self { whole: Records::new(coding.encode(values)), coding, folds }
     }
 
+    /// The steps in each fit.
+    pub fn steps(&self) -> usize {
+        match self.whole.width() {
+            width if width > WIDE => STEPS / 2,
+            width => STEPS.max(CHEAP_CELLS / (width * self.whole.count())),
+        }
+    }
+
+    /// The random starts that the clusters may share.
+    pub fn starts(&self) -> usize {
+        (CELLS_OVER_STARTS / (self.whole.width() * self.whole.count())).min(MAX_STARTS)
+    }
+
     /// Improves each fold's fit, under a new prior if one is given, and scores it.
     pub fn enter(&self, mut fits: Vec<Fit>, prior: Option<&Prior>, steps: usize) -> Result<Entry> {
         let train = |(fit, fold): (&mut Fit, &Fold)| {
             if let Some(prior) = prior {
-                fit.prior = prior.clone();
-                fit.reconsider();
+                fit.restart(prior.clone());
             }
             fit.improve(&fold.records, steps, None)?;
             let mut moments = Moments::zeros(&fold.records, false);
             fit.predict(&fold.records, 1.0, &mut moments);
-            let miss = |&Question { cell, stress }: &Question| stress * (moments.means[cell] - self.whole.values()[cell]);
+            let miss = |&Question { cell, stress }: &Question| {
+                stress * (moments.means[cell] - self.whole.values()[cell])
+            };
             Ok(fold.questions.iter().map(miss).collect::<Vec<f64>>())
         };
         let misses: Result<Vec<_>> = fits.par_iter_mut().zip(&self.folds).map(train).collect();

@@ -10,13 +10,16 @@ const ROUNDS: usize = 200;
 /// The weights, and the root mean square of the combined misses.
 pub(super) fn weigh(misses: &[&[f64]]) -> (Vec<f64>, f64) {
     let (count, cells) = (misses.len(), misses[0].len().max(1) as f64);
-    let products: Vec<Vec<f64>> = misses.iter().map(|a| misses.iter().map(|b| dot(a, b) / cells).collect()).collect();
+    let products: Vec<Vec<f64>> =
+        misses.iter().map(|a| misses.iter().map(|b| dot(a, b) / cells).collect()).collect();
     let least = (0..count).map(|k| products[k][k]).fold(f64::INFINITY, f64::min);
-    let ridge = (least * rankfold_hrmc::mixture::knob("RIDGE", PRIOR_CELLS) / cells).max(1e-300);
+    let ridge = (least * PRIOR_CELLS / cells).max(1e-300);
     let mut weights = vec![1.0 / count as f64; count];
     for _ in 0..ROUNDS {
         for (a, b) in (0..count).flat_map(|a| (0..a).map(move |b| (a, b))) {
-            let slope = |k: usize| products[k].iter().zip(&weights).map(|(p, w)| p * w).sum::<f64>() + ridge * weights[k];
+            let slope = |k: usize| {
+                products[k].iter().zip(&weights).map(|(p, w)| p * w).sum::<f64>() + ridge * weights[k]
+            };
             let curvature = (products[a][a] + products[b][b] - 2.0 * products[a][b]).max(0.0) + 2.0 * ridge;
             let moved = ((slope(b) - slope(a)) / curvature).clamp(-weights[a], weights[b]);
             weights[a] += moved;

@@ -40,7 +40,8 @@ pub fn refuse_codes(name: &str, values: &[f64]) -> Result<()> {
     let above = (last + 1..sorted.len()).find(|&i| is_far(sorted[i] - sorted[i - 1]));
     let is_out_of_sign = |i: usize| sorted[i] <= -7.0 && sorted[i + 1] >= 0.0;
     let below = (0..first).rfind(|&i| is_far(sorted[i + 1] - sorted[i]) || is_out_of_sign(i));
-    let mut codes = [below.map_or(&[][..], |i| &sorted[..=i]), above.map_or(&[][..], |i| &sorted[i..])].concat();
+    let mut codes =
+        [below.map_or(&[][..], |i| &sorted[..=i]), above.map_or(&[][..], |i| &sorted[i..])].concat();
     let count = codes.len();
     codes.dedup();
     if count == codes.len() {
@@ -62,7 +63,9 @@ mod tests {
         let is_refused = |real: std::ops::Range<i32>, more: &[i32]| {
             refuse_codes("x", &real.chain(more.iter().copied()).map(f64::from).collect::<Vec<_>>()).is_err()
         };
-        assert!(is_refused(1..6, &[9, 9]) && is_refused(18..90, &[999, 999]) && is_refused(0..5000, &[-99, -99]));
+        assert!(
+            is_refused(1..6, &[9, 9]) && is_refused(18..90, &[999, 999]) && is_refused(0..5000, &[-99, -99])
+        );
         assert!(is_refused(0..10, &[77, 99, 99]) && is_refused(18..90, &[-1, -1, -99, -99]));
         assert!(!is_refused(0..9, &[9, 9]) && !is_refused(60..96, &[99, 99]) && !is_refused(0..2, &[-1, -1]));
         assert!(!is_refused(1..6, &[99]) && !is_refused(1..6, &[40, 40]));

@@ -28,7 +28,8 @@ struct Census<'a> {
 
 impl<'a> Census<'a> {
     fn new(column: &'a Column) -> Self {
-        let observed: Vec<usize> = (0..column.cells().len()).filter(|&i| column.cell(i) != Cell::Missing).collect();
+        let observed: Vec<usize> =
+            (0..column.cells().len()).filter(|&i| column.cell(i) != Cell::Missing).collect();
         let mut counts = HashMap::new();
         for &row in &observed {
             counts.entry(Key::of(column, row)).or_insert((row, 0)).1 += 1;
@@ -66,7 +67,14 @@ impl<'a> Census<'a> {
     }
 
     fn most(&self, test: impl Fn(&str) -> bool) -> bool {
-        2 * self.observed.iter().filter(|&&row| test(self.column.text(row).trim())).count() > self.observed.len()
+        2 * self.observed.iter().filter(|&&row| test(self.column.text(row).trim())).count()
+            > self.observed.len()
+    }
+
+    fn is_named_as_id(&self) -> bool {
+        let name = &self.column.name;
+        labels::names_an_id(name)
+            || (labels::names_a_record(name) && self.values.iter().all(|value| value.1 == 1))
     }
 
     fn category_kind(&self) -> Kind {
@@ -79,20 +87,23 @@ impl<'a> Census<'a> {
 
     fn kind_of_numbers(&self) -> Kind {
         let is_whole = self.numbers().all(|x| x.fract() == 0.0);
-        let is_closed = self.values.len() <= MAX_RATINGS && self.observed.len() >= CELLS_PER_LEVEL * self.values.len();
+        let is_closed =
+            self.values.len() <= MAX_RATINGS && self.observed.len() >= CELLS_PER_LEVEL * self.values.len();
         let is_evenly_spaced = || {
             let levels: Vec<f64> = self.ascending_levels().iter().filter_map(|level| level.number).collect();
             levels.windows(2).all(|pair| ((pair[1] - pair[0]) / (levels[1] - levels[0]) - 1.0).abs() < 1e-6)
         };
-        let is_padded = |&row: &usize| is_zero_padded(self.column.text(row));
-        if is_whole && labels::names_an_id(&self.column.name) {
+        let texts = || self.observed.iter().map(|&row| self.column.text(row).trim());
+        let is_padded =
+            || texts().any(is_zero_padded) && texts().map(str::len).min() == texts().map(str::len).max();
+        if is_whole && self.is_named_as_id() {
             Kind::Id
         } else if self.values.len() == 1 || (is_closed && self.values.len() == 2) {
             self.category_kind()
         } else if is_closed && is_evenly_spaced() {
             Kind::Ordinal
-        } else if is_whole && self.observed.iter().any(is_padded) {
-            // Only codes are written with leading zeros.
+        } else if is_whole && is_padded() {
+            // Only codes are padded to one length with leading zeros.
             if self.repeats() { self.category_kind() } else { Kind::Id }
         } else if is_whole {
             Kind::Integer
@@ -104,18 +115,21 @@ impl<'a> Census<'a> {
     /// The kind of a column with words in it, or an error if they look like strays among numbers.
     fn kind_with_words(&self, first_word: usize) -> Result<Kind> {
         let name = &self.column.name;
-        let distinct_numbers = self.values.iter().filter(|value| self.column.cell(value.0) != Cell::Text).count();
+        let distinct_numbers =
+            self.values.iter().filter(|value| self.column.cell(value.0) != Cell::Text).count();
         let mostly_numbers = 2 * self.numbers().count() > self.observed.len()
             || (distinct_numbers > 2 && 2 * distinct_numbers > self.values.len());
         Ok(match () {
-            () if labels::names_an_id(name) => Kind::Id,
+            () if self.is_named_as_id() => Kind::Id,
             () if self.most(labels::is_date) => Kind::Date,
             () if labels::names_free_text(name) => Kind::Text,
             () if mostly_numbers && !self.most(is_zero_padded) => {
                 return Err(stray_word(self.column, first_word));
             }
             () if self.repeats() => self.category_kind(),
-            () if self.most(|text| !text.contains(' ') && text.contains(|c: char| c.is_ascii_digit())) => Kind::Id,
+            () if self.most(|text| !text.contains(' ') && text.contains(|c: char| c.is_ascii_digit())) => {
+                Kind::Id
+            }
             () => Kind::Text,
         })
     }
@@ -131,26 +145,33 @@ pub(super) fn parse_scale(scale: &str) -> Result<Vec<Level>> {
     let answers: Vec<&str> = scale.split('<').map(str::trim).collect();
     let is_new = |(index, answer): (usize, &&str)| !answer.is_empty() && !answers[..index].contains(answer);
     if answers.len() < 2 || !answers.iter().enumerate().all(is_new) {
-        let problem = format!("must list different answers in order, as in never<sometimes<often, not {scale:?}");
+        let problem =
+            format!("must list different answers in order, as in never<sometimes<often, not {scale:?}");
         return Err(Error::option("scale", problem));
     }
-    let level = |text: &str| Level { text: text.into(), number: text.parse().ok().filter(|x: &f64| x.is_finite()) };
+    let level =
+        |text: &str| Level { text: text.into(), number: text.parse().ok().filter(|x: &f64| x.is_finite()) };
     Ok(answers.into_iter().map(level).collect())
 }
 
 /// The variable that a column holds, given the kind that the user chose for it, if any.
 pub(super) fn describe(column: &Column, chosen: Option<Kind>, scales: &[Vec<Level>]) -> Result<Variable> {
     let census = Census::new(column);
-    let variable = |kind, levels| Variable { name: column.name.clone(), kind, levels, decimals: census.decimals() };
+    let variable =
+        |kind, levels| Variable { name: column.name.clone(), kind, levels, decimals: census.decimals() };
     let first_word = column.cells().iter().position(|&cell| cell == Cell::Text);
     let covers = |scale: &&Vec<Level>| {
-        let is_on = |row| scale.iter().any(|level| Some(Key::new(&level.text, level.number)) == Key::of(column, row));
+        let is_on =
+            |row| scale.iter().any(|level| Some(Key::new(&level.text, level.number)) == Key::of(column, row));
         census.values.iter().all(|value| is_on(value.0))
     };
-    if let (None | Some(Kind::Ordinal), Some(_), Some(scale)) = (chosen, first_word, scales.iter().find(covers)) {
+    if let (None | Some(Kind::Ordinal), Some(_), Some(scale)) =
+        (chosen, first_word, scales.iter().find(covers))
+    {
         return Ok(variable(Kind::Ordinal, scale.clone()));
     }
-    let refuse = |option, problem: &str| Err(Error::option(option, format!("names {:?}, {problem}", column.name)));
+    let refuse =
+        |option, problem: &str| Err(Error::option(option, format!("names {:?}, {problem}", column.name)));
     let kind = match (chosen, first_word) {
         (Some(kind @ (Kind::Id | Kind::Excluded)), _) => kind,
         _ if census.observed.is_empty() => Kind::Empty,
@@ -159,7 +180,9 @@ pub(super) fn describe(column: &Column, chosen: Option<Kind>, scales: &[Vec<Leve
             return refuse(option, &format!("which has more than {MAX_LEVELS} different values"));
         }
         (Some(Kind::Categorical), _) => census.category_kind(),
-        (Some(Kind::Ordinal), Some(_)) => return refuse("ordinal", "which holds words: give their order with `scale`"),
+        (Some(Kind::Ordinal), Some(_)) => {
+            return refuse("ordinal", "which holds words: give their order with `scale`");
+        }
         (Some(kind), _) => kind,
         (None, Some(row)) => census.kind_with_words(row)?,
         (None, None) => census.kind_of_numbers(),

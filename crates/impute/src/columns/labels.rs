@@ -1,6 +1,10 @@
 //! Signs that a column labels its records, rather than measuring them.
 
 const ID_WORDS: [&str; 6] = ["id", "uuid", "guid", "mrn", "seqn", "identifier"];
+/// Headers that name what a row is, and so an identifier where no value repeats.
+const RECORD_WORDS: [&str; 8] =
+    ["patient", "subject", "participant", "respondent", "record", "case", "sample", "person"];
+const NUMBER_WORDS: [&str; 5] = ["no", "nr", "num", "number", "code"];
 /// Whole headers that exporting programs give to row numbers.
 const ROW_NUMBERS: [&str; 7] = ["", "#", "index", "row", "rownames", "unnamed: 0", "...1"];
 const TEXT_WORDS: [&str; 9] =
@@ -38,6 +42,14 @@ pub fn names_an_id(name: &str) -> bool {
     is_id(words.first()) || is_id(words.last()) || ROW_NUMBERS.contains(&name.trim().to_lowercase().as_str())
 }
 
+/// As in `Patient` or `record no.`.
+pub fn names_a_record(name: &str) -> bool {
+    words(name).split_first().is_some_and(|(first, rest)| {
+        RECORD_WORDS.contains(&first.as_str())
+            && rest.iter().all(|word| NUMBER_WORDS.contains(&word.as_str()))
+    })
+}
+
 pub fn names_free_text(name: &str) -> bool {
     words(name).last().is_some_and(|word| TEXT_WORDS.contains(&word.as_str()))
 }
@@ -66,7 +78,9 @@ mod tests {
 
     #[test]
     fn dates_are_told_from_ranges_and_words() {
-        for date in ["2024-03-01", "1/3/24", "01.03.2024", "2024-03-01T10:00:00Z", "3 Mar 2024", "9:30", "2024-03"] {
+        for date in
+            ["2024-03-01", "1/3/24", "01.03.2024", "2024-03-01T10:00:00Z", "3 Mar 2024", "9:30", "2024-03"]
+        {
             assert!(is_date(date), "{date}");
         }
         for other in ["18-24", "1.5-2", "May", "120/80", "P-001", "3 marbles", "10.5-12"] {

@@ -74,7 +74,8 @@ impl Data {
     /// Works out what each column holds.
     pub fn infer(table: &Table, options: &Options) -> Result<Self> {
         let chosen = chosen_kinds(table, options)?;
-        let scales = options.scale.iter().map(|scale| infer::parse_scale(scale)).collect::<Result<Vec<_>>>()?;
+        let scales =
+            options.scale.iter().map(|scale| infer::parse_scale(scale)).collect::<Result<Vec<_>>>()?;
         let (mut kinds, mut variables, mut positions) = (Vec::new(), Vec::new(), Vec::new());
         for (position, (column, chosen)) in table.columns.iter().zip(chosen).enumerate() {
             let variable = infer::describe(column, chosen, &scales)?;
@@ -83,7 +84,8 @@ impl Data {
                 variables.push(variable);
                 positions.push(Some(position));
             } else if options.key.contains(&column.name) {
-                let problem = format!("names {:?}, which is not filled: its kind is {}", column.name, variable.kind);
+                let problem =
+                    format!("names {:?}, which is not filled: its kind is {}", column.name, variable.kind);
                 return Err(Error::option("key", problem));
             }
         }
@@ -101,15 +103,20 @@ impl Data {
         let mut kinds = vec![Kind::Excluded; table.columns.len()];
         let mut find = |variable: &Variable| {
             let is_free = |j: usize| kinds[j] == Kind::Excluded && chosen[j].is_none();
-            let position = (0..kinds.len()).find(|&j| is_free(j) && table.columns[j].name == variable.name)?;
+            let position =
+                (0..kinds.len()).find(|&j| is_free(j) && table.columns[j].name == variable.name)?;
             kinds[position] = variable.kind;
             Some(position)
         };
         let positions: Vec<_> = variables.iter().map(&mut find).collect();
-        let lacking = variables.iter().zip(&positions).filter(|pair| pair.1.is_none()).map(|pair| &pair.0.name);
+        let lacking =
+            variables.iter().zip(&positions).filter(|pair| pair.1.is_none()).map(|pair| &pair.0.name);
         let lacking: Vec<_> = lacking.filter(|name| !options.exclude.contains(name)).collect();
         if positions.iter().all(Option::is_none) {
-            return Err(Error::input(format!("the table has none of the model's columns: {}", quoted(lacking))));
+            return Err(Error::input(format!(
+                "the table has none of the model's columns: {}",
+                quoted(lacking)
+            )));
         }
         let mut data = Self::read(table, kinds, variables.to_vec(), positions, options)?;
         if !lacking.is_empty() {

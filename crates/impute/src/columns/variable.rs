@@ -23,7 +23,8 @@ impl<'a> Key<'a> {
     pub fn new(text: &'a str, number: Option<f64>) -> Self {
         let word = || CASELESS.into_iter().find(|word| word.eq_ignore_ascii_case(text.trim()));
         // Adding zero turns −0 into 0.
-        number.map_or_else(|| Self::Word(word().unwrap_or(text.trim())), |x| Self::Number((x + 0.0).to_bits()))
+        number
+            .map_or_else(|| Self::Word(word().unwrap_or(text.trim())), |x| Self::Number((x + 0.0).to_bits()))
     }
 
     pub fn of(column: &'a Column, row: usize) -> Option<Self> {
@@ -110,9 +111,13 @@ impl Variable {
             Some(level) => (Cow::from(&level.text), level.number),
             None => {
                 let power = 10f64.powi(self.decimals.max(0));
-                let rounded = Some((value * power).round() / power).filter(|x| x.is_finite()).unwrap_or(value) + 0.0;
+                let rounded =
+                    Some((value * power).round() / power).filter(|x| x.is_finite()).unwrap_or(value) + 0.0;
                 let is_plain = rounded == 0.0 || (1e-7..1e16).contains(&rounded.abs());
-                (Cow::from(if is_plain { format!("{rounded}") } else { format!("{rounded:e}") }), Some(rounded))
+                (
+                    Cow::from(if is_plain { format!("{rounded}") } else { format!("{rounded:e}") }),
+                    Some(rounded),
+                )
             }
         };
         column.push(&text, number.map_or(Cell::Text, Cell::Number));
@@ -122,7 +127,7 @@ impl Variable {
 pub(super) fn stray_word(column: &Column, row: usize) -> Error {
     Error::input(format!(
         "row {}, column {:?}: {:?} is not a finite number, in a column of numbers. Correct it, name it with \
-         `missing` if it means that nothing was recorded, or name the column with `categorical` or `exclude`",
+         `missing` if it means that nothing was recorded, or name the column with `categorical`, `id` or `exclude`",
         row + 1,
         column.name,
         column.text(row)

@@ -30,7 +30,12 @@ pub struct Output {
 }
 
 /// Fills a table by a new fit, or else by a saved model.
-pub fn run(table: &Table, model: Option<&Model>, options: &Options, observer: &mut dyn Observer) -> Result<Output> {
+pub fn run(
+    table: &Table,
+    model: Option<&Model>,
+    options: &Options,
+    observer: &mut dyn Observer,
+) -> Result<Output> {
     let started = Instant::now();
     let imputation = match model {
         Some(model) => model.fill(table, options),
@@ -74,8 +79,12 @@ pub fn open_model(path: &Path) -> Result<Model> {
 
 /// Stages a model's file.
 pub fn stage_model(outputs: &mut Outputs, path: &Path, model: &Model) -> Result<()> {
-    let saved =
-        rankfold_formats::Model { kind: MODEL_KIND.into(), format: MODEL_FORMAT, fields: json!(model), arrays: Vec::new() };
+    let saved = rankfold_formats::Model {
+        kind: MODEL_KIND.into(),
+        format: MODEL_FORMAT,
+        fields: json!(model),
+        arrays: Vec::new(),
+    };
     Ok(outputs.model(path, &saved)?)
 }
 
@@ -122,19 +131,32 @@ impl Input {
     }
 
     /// [`run`], with errors and notes that refer to the file.
-    pub fn run(&self, model: Option<&Model>, options: &Options, observer: &mut dyn Observer) -> Result<Output> {
+    pub fn run(
+        &self,
+        model: Option<&Model>,
+        options: &Options,
+        observer: &mut dyn Observer,
+    ) -> Result<Output> {
         let table = &self.file.table;
         if let Some(draws) = options.draws.filter(|&draws| draws <= rankfold_impute::MAX_DRAWS) {
             let cells = ((draws + 1) * table.rows() * table.columns.len()) as f64;
-            require_memory(&self.path, BYTES_PER_DRAWN_CELL * cells, "stacking the draws", "ask for fewer `draws`")?;
+            require_memory(
+                &self.path,
+                BYTES_PER_DRAWN_CELL * cells,
+                "stacking the draws",
+                "ask for fewer `draws`",
+            )?;
         }
         let mut options = options.clone();
         if self.has_row_labels && model.is_none() {
             options.id.push(table.columns[0].name.clone());
         }
-        let Output { mut imputation, report } = run(table, model, &options, observer).map_err(|error| self.locate(error))?;
+        let Output { mut imputation, report } =
+            run(table, model, &options, observer).map_err(|error| self.locate(error))?;
         let filled = std::iter::once(&mut imputation.fills).chain(&mut imputation.draws);
-        filled.flat_map(|fills| &mut fills.columns).for_each(|column| column.cells.set_decimal(self.file.dialect.decimal));
+        filled
+            .flat_map(|fills| &mut fills.columns)
+            .for_each(|column| column.cells.set_decimal(self.file.dialect.decimal));
         Ok(Output { imputation, report: report.noting(&self.file.notes) })
     }
 
@@ -178,7 +200,8 @@ impl Input {
                 as_it_came(outputs, path, &table)?;
             }
             Some(path) => {
-                let stacked = imputation.long_form(&table).map_err(|error| Error::from(error).in_file(&self.path))?;
+                let stacked =
+                    imputation.long_form(&table).map_err(|error| Error::from(error).in_file(&self.path))?;
                 outputs.table(path, &stacked, true, &dialect)?;
             }
             None => {}
