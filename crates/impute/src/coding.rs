@@ -6,7 +6,6 @@ use rankfold_linalg::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 
 use crate::columns::Variable;
-use rankfold_hrmc::mixture::knob;
 
 /// Values this many 10%–90% ranges outside that range are slips of unit or of typing.
 const FENCE: f64 = 20.0;
@@ -109,7 +108,7 @@ impl Coder {
         let linear = |x: f64| interpolate(x, &ends, &line);
         if style != Style::Softened
             || low < 0.0
-            || mean(sorted.iter().map(|&x| linear(x).powi(3))).abs() <= knob("SKEW", MAX_SKEWNESS)
+            || mean(sorted.iter().map(|&x| linear(x).powi(3))).abs() <= MAX_SKEWNESS
         {
             return Self::Quantity { values: ends, scores: line };
         }
@@ -123,8 +122,8 @@ impl Coder {
             }
         }
         let normal = standardized(values.clone(), scores);
-        let soft = knob("SOFT", SOFTENING);
-        let mixed = values.iter().zip(normal).map(|(&x, normal)| soft * normal + (1.0 - soft) * linear(x));
+        let mixed =
+            values.iter().zip(normal).map(|(&x, normal)| SOFTENING * normal + (1.0 - SOFTENING) * linear(x));
         Self::Quantity { scores: standardized(values.clone(), mixed.collect()), values }
     }
 

@@ -4,10 +4,13 @@
 //! [`Mixture`] predicts or draws the holes. Features should be standardised.
 
 mod component;
+mod factors;
 mod fit;
 mod lasso;
 mod records;
 mod systems;
+#[cfg(test)]
+mod tests;
 
 use component::{Component, Want};
 pub use fit::{Fit, Prior};
@@ -17,16 +20,6 @@ use rankfold_linalg::random::{Generator, gaussian};
 use rankfold_linalg::{Cholesky, Error, Mat, Result, product};
 pub use records::Records;
 use serde::{Deserialize, Serialize};
-
-pub fn knob(name: &str, default: f64) -> f64 {
-    static K: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter(|v| v.0.starts_with("K_"))
-            .map(|v| (v.0[2..].to_string(), v.1.parse().unwrap()))
-            .collect()
-    });
-    K.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
-}
 
 /// The degrees of freedom. Errors are flat from 8 to 30; heavy tails keep odd records from steering a fit.
 const DEGREES: f64 = 15.0;
@@ -173,7 +166,7 @@ impl Mixture {
     }
 
     fn claim_all(&self, records: &Records) -> Vec<Claims> {
-        self.claim(records, |_, _| true, |_, _| 0.0)
+        self.claim(records, NEGLIGIBLE, |_, _| true, |_, _| 0.0)
     }
 
     /// The expectation step. Both closures take a component and a record: `is_near` says whether to weigh
@@ -181,6 +174,7 @@ impl Mixture {
     fn claim(
         &self,
         records: &Records,
+        negligible: f64,
         is_near: impl Fn(usize, usize) -> bool,
         leverage: impl Fn(usize, usize) -> f64,
     ) -> Vec<Claims> {
@@ -207,7 +201,6 @@ impl Mixture {
             claims.push(Claims { lags, shares: vec![0.0; count] });
         }
         let mut totals = vec![0.0; count];
-        let negligible = knob("NEG", NEGLIGIBLE);
         for Claims { lags, shares } in &mut claims {
             for record in 0..count {
                 lags[record] -= best[record];

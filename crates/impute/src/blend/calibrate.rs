@@ -4,7 +4,7 @@ use rankfold_hrmc::mixture::Moments;
 use rankfold_linalg::Mat;
 use rayon::prelude::*;
 
-use super::search::Bag;
+use super::bag::Bag;
 use super::trial::{Trial, median_size};
 use crate::assess::Place;
 use crate::coding::{Coder, LOGISTIC_STEEPNESS};
@@ -43,8 +43,8 @@ impl<'a> Answers<'a> {
         let predict = |index: usize| {
             let records = &trial.folds[index].records;
             let mut moments = Moments::zeros(records, true);
-            for bag in bags.iter().filter(|bag| bag.expert.weight > 0.0) {
-                let weight = bag.expert.weight / bag.entries.len() as f64;
+            for bag in bags.iter().filter(|bag| bag.weight > 0.0) {
+                let weight = bag.weight / bag.entries.len() as f64;
                 bag.entries.iter().for_each(|entry| entry.fits[index].predict(records, weight, &mut moments));
             }
             moments

@@ -70,7 +70,7 @@ impl Sampler<'_> {
             spread = (self.model.reach(0.8) / normal_score(0.9)).max(1.0);
         } else if fit.mixture.size() == 1 {
             // Shrinkage helps prediction, but would flatten the regressions that are run on the draws.
-            fit.prior.sparsity = 0.0;
+            (fit.prior.sparsity, fit.prior.has_factors) = (0.0, false);
             fit.prior.records = fit.prior.records.min(1.0 + (width * width) as f64 / count as f64);
         }
         let weights: Vec<f64> = (0..count).map(|_| generator.sample(Exp1)).collect();

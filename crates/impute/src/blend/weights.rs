@@ -13,7 +13,7 @@ pub(super) fn weigh(misses: &[&[f64]]) -> (Vec<f64>, f64) {
     let products: Vec<Vec<f64>> =
         misses.iter().map(|a| misses.iter().map(|b| dot(a, b) / cells).collect()).collect();
     let least = (0..count).map(|k| products[k][k]).fold(f64::INFINITY, f64::min);
-    let ridge = (least * rankfold_hrmc::mixture::knob("RIDGE", PRIOR_CELLS) / cells).max(1e-300);
+    let ridge = (least * PRIOR_CELLS / cells).max(1e-300);
     let mut weights = vec![1.0 / count as f64; count];
     for _ in 0..ROUNDS {
         for (a, b) in (0..count).flat_map(|a| (0..a).map(move |b| (a, b))) {

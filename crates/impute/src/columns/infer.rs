@@ -71,6 +71,12 @@ impl<'a> Census<'a> {
             > self.observed.len()
     }
 
+    fn is_named_as_id(&self) -> bool {
+        let name = &self.column.name;
+        labels::names_an_id(name)
+            || (labels::names_a_record(name) && self.values.iter().all(|value| value.1 == 1))
+    }
+
     fn category_kind(&self) -> Kind {
         match self.values.len() {
             1 => Kind::Constant,
@@ -87,15 +93,17 @@ impl<'a> Census<'a> {
             let levels: Vec<f64> = self.ascending_levels().iter().filter_map(|level| level.number).collect();
             levels.windows(2).all(|pair| ((pair[1] - pair[0]) / (levels[1] - levels[0]) - 1.0).abs() < 1e-6)
         };
-        let is_padded = |&row: &usize| is_zero_padded(self.column.text(row));
-        if is_whole && labels::names_an_id(&self.column.name) {
+        let texts = || self.observed.iter().map(|&row| self.column.text(row).trim());
+        let is_padded =
+            || texts().any(is_zero_padded) && texts().map(str::len).min() == texts().map(str::len).max();
+        if is_whole && self.is_named_as_id() {
             Kind::Id
         } else if self.values.len() == 1 || (is_closed && self.values.len() == 2) {
             self.category_kind()
         } else if is_closed && is_evenly_spaced() {
             Kind::Ordinal
-        } else if is_whole && self.observed.iter().any(is_padded) {
-            // Only codes are written with leading zeros.
+        } else if is_whole && is_padded() {
+            // Only codes are padded to one length with leading zeros.
             if self.repeats() { self.category_kind() } else { Kind::Id }
         } else if is_whole {
             Kind::Integer
@@ -112,7 +120,7 @@ impl<'a> Census<'a> {
         let mostly_numbers = 2 * self.numbers().count() > self.observed.len()
             || (distinct_numbers > 2 && 2 * distinct_numbers > self.values.len());
         Ok(match () {
-            () if labels::names_an_id(name) => Kind::Id,
+            () if self.is_named_as_id() => Kind::Id,
             () if self.most(labels::is_date) => Kind::Date,
             () if labels::names_free_text(name) => Kind::Text,
             () if mostly_numbers && !self.most(is_zero_padded) => {

@@ -1,6 +1,10 @@
 //! Signs that a column labels its records, rather than measuring them.
 
 const ID_WORDS: [&str; 6] = ["id", "uuid", "guid", "mrn", "seqn", "identifier"];
+/// Headers that name what a row is, and so an identifier where no value repeats.
+const RECORD_WORDS: [&str; 8] =
+    ["patient", "subject", "participant", "respondent", "record", "case", "sample", "person"];
+const NUMBER_WORDS: [&str; 5] = ["no", "nr", "num", "number", "code"];
 /// Whole headers that exporting programs give to row numbers.
 const ROW_NUMBERS: [&str; 7] = ["", "#", "index", "row", "rownames", "unnamed: 0", "...1"];
 const TEXT_WORDS: [&str; 9] =
@@ -36,6 +40,14 @@ pub fn names_an_id(name: &str) -> bool {
     let words = words(name);
     let is_id = |word: Option<&String>| word.is_some_and(|word| ID_WORDS.contains(&word.as_str()));
     is_id(words.first()) || is_id(words.last()) || ROW_NUMBERS.contains(&name.trim().to_lowercase().as_str())
+}
+
+/// As in `Patient` or `record no.`.
+pub fn names_a_record(name: &str) -> bool {
+    words(name).split_first().is_some_and(|(first, rest)| {
+        RECORD_WORDS.contains(&first.as_str())
+            && rest.iter().all(|word| NUMBER_WORDS.contains(&word.as_str()))
+    })
 }
 
 pub fn names_free_text(name: &str) -> bool {

@@ -127,7 +127,7 @@ impl Variable {
 pub(super) fn stray_word(column: &Column, row: usize) -> Error {
     Error::input(format!(
         "row {}, column {:?}: {:?} is not a finite number, in a column of numbers. Correct it, name it with \
-         `missing` if it means that nothing was recorded, or name the column with `categorical` or `exclude`",
+         `missing` if it means that nothing was recorded, or name the column with `categorical`, `id` or `exclude`",
         row + 1,
         column.name,
         column.text(row)

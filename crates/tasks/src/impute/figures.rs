@@ -11,9 +11,9 @@ use rankfold_viz::{Axis, Colours, Figure, Heatmap, Panel, Plot, Series, Style};
 use crate::{NamedFigure, convergence};
 
 /// The most columns whose values are drawn: those with the most fills.
-const MAX_PANELS: usize = 12;
+const MAX_PANELS: usize = 9;
 /// The most points in a distribution.
-const BINS: usize = 15;
+const BINS: usize = 11;
 /// The most rows that a map is drawn from.
 const MAP_ROWS: usize = 1024;
 
@@ -78,9 +78,13 @@ fn distribution(column: &Column, filled: &FilledColumn) -> Plot {
     };
     let named = words.iter().zip(1..).take(4).map(|(word, rank): (_, u8)| format!("{rank} {:.12}", word.0));
     let label = if is_numeric { "value".to_owned() } else { named.collect::<Vec<_>>().join(", ") };
-    Plot::new(Axis::linear(label), Axis::linear("share of cells"))
-        .with(series("observed", &observed))
-        .with(series("filled", &fills))
+    let series = vec![series("observed", &observed), series("filled", &fills)];
+    let highest = series.iter().flat_map(|series| &series.points).map(|point| point.1).fold(0.1, f64::max);
+    Plot {
+        x: Axis::linear(label),
+        y: Axis { range: Some((0.0, 1.1 * highest)), ..Axis::linear("share of cells") },
+        series,
+    }
 }
 
 fn held_back_errors(imputation: &Imputation) -> Plot {
