@@ -67,7 +67,7 @@ pub fn rpca<'py>(
     call: Call,
 ) -> PyResult<(Bound<'py, PyDict>, Outcome)> {
     let (options, borrowed) = (call.options()?, matrix.extract::<Borrowed>()?);
-    let robust::Output { low_rank, sparse, factors, report } = with_view!(&borrowed, view => call.run(py, view.nrows() * view.ncols(), |watch| robust::split(view, &options, watch))?);
+    let robust::Output { low_rank, sparse, factors, report } = with_view!(&borrowed, view => call.run(py, view.nrows() * view.ncols(), |watch| robust::Split::split(view, &options, watch))?);
     let arrays = to_dict(py, &factors)?;
     let parts = [low_rank, sparse].map(|part| any_to_numpy(py, &part));
     arrays.set_item("low_rank", &parts[0])?;
@@ -159,17 +159,13 @@ pub fn mmv<'py>(
 ) -> PyResult<(Bound<'py, PyAny>, Outcome)> {
     let (dictionary, measurements) = arrays;
     let (options, weights) = (call.options()?, weights.as_deref());
-    macro_rules! solve {
-        ($a:expr, $y:expr) => {{
-            let (a, y) = (view($a)?, view($y)?);
-            call.run(py, $a.len(), |watch| joint::solve_matrices((a, y), weights, debias, &options, watch))?
-        }};
-    }
-    let output = match (&dictionary, &measurements) {
-        (Borrowed::F64(a), Borrowed::F64(y)) => solve!(a, y),
-        (Borrowed::C64(a), Borrowed::C64(y)) => solve!(a, y),
+    let (data, entries) = match (&dictionary, &measurements) {
+        (Borrowed::F64(a), Borrowed::F64(y)) => (joint::Borrowed::Real(view(a)?, view(y)?), a.len()),
+        (Borrowed::C64(a), Borrowed::C64(y)) => (joint::Borrowed::Complex(view(a)?, view(y)?), a.len()),
         _ => return Err(PyTypeError::new_err("both arrays must be float64, or both complex128")),
     };
+    let output =
+        call.run(py, entries, |watch| joint::run_borrowed(data, weights, debias, &options, watch))?;
     let (x, report) = (any_to_numpy(py, &output.x), output.report);
     let (kept, drawn) = (x.clone().unbind(), report.clone());
     let draw = move |py: Python| {

@@ -293,7 +293,7 @@ fn each_method_is_pinned_on_seeded_data() {
     let (exact, noisy) = (usual(), Corrupted { noise: 0.1, ..planted(150, 120, 4) }.generate(1).unwrap());
     let cases = [
         ("auto", &exact, Options::default(), 10),
-        ("auto, noise", &noisy, Options { noise: Some(Noise::Auto), ..Options::default() }, 70),
+        ("auto, noise", &noisy, Options { noise: Some(Noise::Sigma(0.1)), ..Options::default() }, 70),
         ("alm", &exact, textbook(), 45),
         ("alm, randomized", &exact, Options { svd: Some(SvdMethod::Randomized), ..textbook() }, 45),
         ("alm, rank cap", &noisy, Options { max_rank: Some(4), ..textbook() }, 80),

@@ -198,8 +198,30 @@ where
     Ok(Output { report: output.report.noting(&input.measurements.notes), ..output })
 }
 
-/// Solves for a dictionary and measurements that the caller keeps.
-pub fn solve_matrices<T: Double>(
+/// A dictionary and measurements that the caller keeps.
+#[derive(Debug, Clone, Copy)]
+pub enum Borrowed<'a> {
+    /// Real ones.
+    Real(MatRef<'a, f64>, MatRef<'a, f64>),
+    /// Complex ones.
+    Complex(MatRef<'a, c64>, MatRef<'a, c64>),
+}
+
+/// [`run`], with no copy of the data.
+pub fn run_borrowed(
+    data: Borrowed,
+    weights: Option<&[f64]>,
+    debias: bool,
+    options: &Options,
+    observer: &mut dyn Observer,
+) -> Result<Output> {
+    match data {
+        Borrowed::Real(a, y) => solve_matrices((a, y), weights, debias, options, observer),
+        Borrowed::Complex(a, y) => solve_matrices((a, y), weights, debias, options, observer),
+    }
+}
+
+fn solve_matrices<T: Double>(
     (dictionary, measurements): (MatRef<T>, MatRef<T>),
     weights: Option<&[f64]>,
     debias: bool,

@@ -9,7 +9,7 @@ use rankfold_formats::{
     Array, Format, Labels, MatrixFile, Outputs, ReadOptions, read_matrix, require_memory,
 };
 use rankfold_imaging::frames::{Rendering, to_matrix, to_samples};
-use rankfold_linalg::{AnyMatrix, LowRank, Mat, MatRef, Scalar, with_matrix};
+use rankfold_linalg::{AnyMatrix, LowRank, Mat, MatRef, Scalar, c32, c64, with_matrix};
 pub use rankfold_rpca::Options;
 use rankfold_rpca::{Method, decompose_observed};
 use rankfold_viz::{Axis, Colours, Figure, Heatmap, Panel, Picture, Plot, Series, Style};
@@ -141,8 +141,27 @@ pub fn run(input: &Input, options: &Options, observer: &mut dyn Observer) -> Res
     Ok(Output { report: output.report.noting(&input.file.notes), ..output })
 }
 
-/// Splits a matrix that the caller keeps.
-pub fn split<T: Scalar>(matrix: MatRef<T>, options: &Options, observer: &mut dyn Observer) -> Result<Output>
+/// A scalar type whose matrices can be split where the caller keeps them. As a generic function, this would
+/// compile the solver again in every caller.
+pub trait Split: Sized {
+    /// Splits the matrix.
+    fn split(matrix: MatRef<Self>, options: &Options, observer: &mut dyn Observer) -> Result<Output>;
+}
+
+macro_rules! splits {
+    ($($scalar:ty),*) => {$(
+        impl Split for $scalar {
+            #[inline(never)]
+            fn split(matrix: MatRef<Self>, options: &Options, observer: &mut dyn Observer) -> Result<Output> {
+                split(matrix, options, observer)
+            }
+        }
+    )*};
+}
+
+splits!(f32, f64, c32, c64);
+
+fn split<T: Scalar>(matrix: MatRef<T>, options: &Options, observer: &mut dyn Observer) -> Result<Output>
 where
     AnyMatrix: From<Mat<T>>,
 {
@@ -215,7 +234,7 @@ pub fn project(
     let options = Options { tol: options.tol.or(input.frames.map(|_| VIDEO_TOL)), ..options.clone() };
     let output = match &input.file.matrix {
         real if basis.is_complex() && !real.is_complex() => {
-            against(basis, &real.cast::<rankfold_linalg::c64>(), &options, observer)
+            against(basis, &real.cast::<c64>(), &options, observer)
         }
         matrix => with_matrix!(matrix, matrix => against(basis, matrix, &options, observer)),
     }?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
 
-use super::{Delimiter, Dialect};
+use super::{Delimiter, Dialect, parse_complex};
 use crate::error::InFile;
 use crate::{Error, ReadOptions, Result, require_memory};
 
@@ -73,11 +73,7 @@ impl<'a> Source<'a> {
             Delimiter::DoubleColon => UNIT_SEPARATOR,
         };
         let bytes = self.text.as_bytes();
-        let mut reader = csv::ReaderBuilder::new()
-            .delimiter(delimiter)
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(bytes);
+        let mut reader = parser(delimiter, bytes);
         let mut row = csv::StringRecord::new();
         let mut is_at_top = true;
         while reader.read_record(&mut row).in_file(self.path)? {
@@ -129,16 +125,35 @@ fn decode(path: &Path, bytes: Vec<u8>, options: &ReadOptions) -> Result<(String,
     Ok((text.into_owned(), used == UTF_8 && Encoding::for_bom(&bytes).is_none()))
 }
 
+/// The delimiter that gives the most lines one width. General sniffers mistake decimal commas for delimiters
+/// and miss columns of numbers aligned with spaces, which are the usual cases here.
 fn sniff(text: &str) -> Delimiter {
     let lines = text.lines().filter(|line| !line.trim().is_empty() && !is_comment(line.as_bytes()));
-    let sample: Vec<_> = lines.take(SNIFFED_LINES).collect();
-    if sample.iter().all(|line| line.contains("::")) {
-        return Delimiter::DoubleColon;
+    let lines: Vec<_> = lines.take(SNIFFED_LINES).collect();
+    let sample = lines.join("\n");
+    let agreeing = |byte: u8| {
+        let rows = parser(byte, sample.as_bytes()).into_byte_records().flatten();
+        let mut widths: Vec<usize> = rows.map(|row| row.len()).filter(|&width| width > 1).collect();
+        widths.sort_unstable();
+        widths.chunk_by(usize::eq).map(<[usize]>::len).max().unwrap_or(0)
+    };
+    // A tie goes to the last, since a comma may be a decimal mark.
+    let (count, byte) =
+        b",|;\t".iter().map(|&byte| (agreeing(byte), byte)).max_by_key(|found| found.0).unwrap_or_default();
+    let is_spaced =
+        |line: &str| line.split(' ').filter(|word| parse_complex(word, '.').is_some()).count() > 1;
+    let most = |count: usize| 2 * count > lines.len();
+    if most(lines.iter().filter(|line| line.contains("::")).count())
+        && lines[0].matches("::").count() >= lines[0].matches(char::from(byte)).count()
+    {
+        Delimiter::DoubleColon
+    } else if !most(count) && lines.last().is_some_and(|line| is_spaced(line)) {
+        Delimiter::Spaces
+    } else {
+        Delimiter::Byte(if count > 0 { byte } else { b',' })
     }
-    let sniffed = csv_nose::Sniffer::new().sniff_bytes((sample.join("\n") + "\n").as_bytes());
-    match sniffed.map(|metadata| metadata.dialect.delimiter) {
-        Ok(b' ') => Delimiter::Spaces,
-        Ok(byte @ (b';' | b'\t' | b'|')) => Delimiter::Byte(byte),
-        _ => Delimiter::Byte(b','),
-    }
+}
+
+fn parser(delimiter: u8, bytes: &[u8]) -> csv::Reader<&[u8]> {
+    csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(bytes)
 }

@@ -140,7 +140,8 @@ impl<T: Scalar> SubspaceSvd<T> {
 fn quick_step<T: Scalar>(matrix: MatRef<T>, basis: MatRef<T>, cutoff: f64) -> Result<Option<LowRank<T>>> {
     let long = product(basis.adjoint(), matrix);
     let short: Mat<T::Double> = cast(product(matrix, long.adjoint()).as_ref());
-    let inner = product(cast::<T, T::Double>(basis).adjoint(), short.as_ref());
+    // This way round, the lower triangle comes from the columns of the smaller values, which are rounded less.
+    let inner = product(short.adjoint(), cast::<T, T::Double>(basis).as_ref());
     let Some(inverse) = inverse_factor(&inner) else { return Ok(None) };
     let small = narrow_svd(product(short.as_ref(), inverse.adjoint()).as_ref(), cutoff)?;
     let above = small.v.subcols(0, count_above(&small.s, cutoff, None));

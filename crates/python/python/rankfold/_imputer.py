@@ -104,7 +104,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
     def _validated(self, table: Any, *, reset: bool) -> Any:
         if not _is_frame(table):
             kinds = [np.float64, np.float32]
-            return validate_data(self, table, reset=reset, dtype=kinds, ensure_all_finite="allow-nan")
+            return validate_data(self, table, reset=reset, dtype=kinds, ensure_all_finite="allow-nan", ensure_min_samples=2 if reset else 1)
         # A model matches columns by name, so their order is free.
         names = list(getattr(self, "feature_names_in_", []))
         is_reordered = not reset and sorted(names) == sorted(map(str, table.columns))
