@@ -180,6 +180,16 @@ impl<D: Double> Refit<D> {
     }
 }
 
+/// Whether some column is so much worse off than the typical one that `fit` must still lack a component. This
+/// costs a small part of a refit, which would fail.
+pub(super) fn is_uneven<D: Double>(problem: &Problem<D>, fit: &LowRank<D>) -> bool {
+    const UNEVEN: f64 = 50.0;
+    let sample = LineSample::new(problem.data.view().transpose(), problem.coverage, D::conjugate);
+    let mut errors = sample.quartiles(fit.v.as_ref(), fit.weighted_u().as_ref());
+    let typical = median(&mut errors).unwrap_or(0.0);
+    errors.iter().any(|&error| error > UNEVEN * typical)
+}
+
 /// Returns how many inliers the column has.
 #[inline(always)]
 fn pick_in_column<D: Double, W: Scalar>(

@@ -3,7 +3,7 @@
 use rankfold_admm_core::{Certificate, Check, Iteration, Step};
 use rankfold_linalg::{LowRank, Result, Scalar};
 
-use super::refit::{NEARLY_EXACT, Refit};
+use super::refit::{NEARLY_EXACT, Refit, is_uneven};
 use super::splitting::{Progress, Splitting};
 use super::witness::witness;
 use super::{EXACT, exact_misfit, goal};
@@ -22,7 +22,7 @@ const SINGLE_PROOF: f64 = 3e-5;
 /// A tolerance above this is worth a polish.
 const LOOSE: f64 = 2e-4;
 /// A polish ends once the slack is this share of the tolerance, which takes about ten iterations.
-const POLISHED: f64 = 0.09;
+const POLISHED: f64 = 0.13;
 /// The most iterations in a polish.
 const POLISH_STEPS: i32 = 16;
 /// The factor on the step in each of them.
@@ -133,11 +133,14 @@ impl<'a, D: Double> Solver<'a, D> {
     }
 
     /// Refits, and returns the result if it is exact and a multiplier proves it.
-    fn prove_refit(&mut self, start: &LowRank<D>) -> Result<Option<Answer<D>>> {
+    fn prove_refit(&mut self, start: &LowRank<D>, is_last_chance: bool) -> Result<Option<Answer<D>>> {
         fn lower<D: Double, W: Scalar>(solver: &Solver<D>, fits: (&Refit<D>, &LowRank<D>)) -> Result<f64> {
             let y =
                 witness(solver.problem, fits, solver.splitting.multiplier::<W>(solver.problem), solver.tol);
             y.map_or(Ok(0.0), |y| solver.problem.lower_bound(y, solver.tol))
+        }
+        if !is_last_chance && is_uneven(self.problem, start) {
+            return Ok(None);
         }
         let refit = Refit::new(self.problem, start, exact_misfit(self.problem).min(self.tol / 100.0));
         if refit.typical_misfit < NEARLY_EXACT {
@@ -193,7 +196,7 @@ impl<'a, D: Double> Solver<'a, D> {
             self.next_refit = 3 * iteration;
             let mut start = self.splitting.fit();
             start.truncate(rank);
-            if let Some(exact) = self.prove_refit(&start)? {
+            if let Some(exact) = self.prove_refit(&start, answer.is_some())? {
                 return Ok(Stage::Finished(exact));
             }
             if self.unproved.is_some() {
