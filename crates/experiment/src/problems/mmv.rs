@@ -77,6 +77,9 @@ pub struct Data {
     pub debias: bool,
 }
 
+/// The true `X`, and its support.
+type Truth = (AnyMatrix, Vec<usize>);
+
 /// A problem to solve.
 #[derive(Debug, Clone)]
 pub struct Instance {
@@ -85,8 +88,7 @@ pub struct Instance {
     /// The λ that the data sets, if it does.
     pub lambda: Option<f64>,
     path_from: Option<f64>,
-    /// The true `X`, and its support.
-    truth: Option<(AnyMatrix, Vec<usize>)>,
+    truth: Option<Truth>,
 }
 
 /// What a method finds.
@@ -114,7 +116,7 @@ impl Instance {
         ))
     }
 
-    fn truth(&self) -> Result<&(AnyMatrix, Vec<usize>)> {
+    fn truth(&self) -> Result<&Truth> {
         self.truth
             .as_ref()
             .ok_or_else(|| Error::Other("this method needs generated data, with a known truth".into()))
@@ -141,7 +143,7 @@ impl Instance {
     }
 }
 
-fn generated<T: Scalar>(settings: &JointSparse, seed: u64) -> Result<(Input, Option<(AnyMatrix, Vec<usize>)>)>
+fn generated<T: Scalar>(settings: &JointSparse, seed: u64) -> Result<(Input, Option<Truth>)>
 where
     AnyMatrix: From<Mat<T>>,
 {
