@@ -40,7 +40,7 @@ fn points_of_a_full_rank_table_are_made_from_their_own_subspace() {
     }
     assert!(own > 0.95 * all && error(&truth, &found.filled) < 0.1, "{}", error(&truth, &found.filled));
     let tried: Vec<_> = found.trials.iter().map(|(preset, error)| format!("{preset:?} {error:.1}")).collect();
-    insta::assert_snapshot!(format!("{:?} {} {tried:?}", found.preset, found.report.status), @"");
+    insta::assert_snapshot!(format!("{:?} {} {tried:?}", found.preset, found.report.status), @r#"Some(Subspaces) converged ["Survey 0.7", "Clustered 0.3", "Subspaces 0.2"]"#);
 }
 
 #[test]

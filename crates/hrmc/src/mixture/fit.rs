@@ -12,6 +12,7 @@ use rankfold_linalg::{Accum, Mat, MatRef, Result, multiply, product};
 use super::component::{Component, Want, mirror};
 use super::factors::factor_model;
 use super::lasso::graphical_lasso;
+use super::rare;
 use super::{Claims, DEGREES, Mixture, Moments, NEGLIGIBLE, Records, degrees, remainder};
 
 /// A weaker lasso changes nothing, and converges slowly on collinear features.
@@ -190,6 +191,15 @@ impl Fit {
             self.near = near;
             self.leverages = if components.len() > 1 { leverages } else { Vec::new() };
             self.mixture = Mixture { components };
+        }
+        if let [only] = &mut self.mixture.components[..] {
+            let weights = weights.map_or_else(|| vec![1.0; records.count()], <[f64]>::to_vec);
+            for feature in rare::rare_features(records) {
+                // On nearly singular data rounding can spoil this shortcut, and the plain steps then stand.
+                if let Ok(better) = rare::refit(only, feature, records, &weights) {
+                    *only = better;
+                }
+            }
         }
         Ok(())
     }

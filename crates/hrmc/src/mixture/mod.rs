@@ -7,6 +7,7 @@ mod component;
 mod factors;
 mod fit;
 mod lasso;
+mod rare;
 mod records;
 mod systems;
 #[cfg(test)]

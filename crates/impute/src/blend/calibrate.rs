@@ -100,8 +100,11 @@ impl<'a> Answers<'a> {
     pub fn floors(&self, model: &Model, values: &Mat<f64>) -> Vec<Option<Floor>> {
         let floor = |(j, (coder, answers)): (usize, (&Coder, &Vec<Answer>))| {
             let lowest = coder.range().0;
-            let share = answers.iter().filter(|answer| values[answer.place] == lowest).count() as f64
-                / answers.len() as f64;
+            let share_of =
+                |cells: Vec<f64>| cells.iter().filter(|&&x| x == lowest).count() as f64 / cells.len() as f64;
+            // The held-back cells' own share and the whole column's err independently, so their mean errs less.
+            let share = 0.5 * share_of(answers.iter().map(|answer| values[answer.place]).collect())
+                + 0.5 * share_of(values.col(j).iter().copied().filter(|x| !x.is_nan()).collect());
             // Rounding already gives a rating's lowest level a fair part, unless it dominates.
             let least = if model.variables[j].kind == Kind::Ordinal { 0.5 } else { 0.15 };
             if !matches!(coder, Coder::Quantity { .. })

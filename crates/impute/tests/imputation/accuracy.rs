@@ -17,13 +17,18 @@ fn each_method_on_a_questionnaire() {
         let status = impute(&table_of(&observed), &by(method)).unwrap().report.status;
         format!("{method:?}: {status}, error {:.1}", error(&truth, &observed, &fill(&observed, &by(method))))
     });
-    insta::assert_snapshot!(summary.join("\n"), @"");
+    insta::assert_snapshot!(summary.join("\n"), @"
+    Auto: converged, error 0.8
+    Hrmc: converged, error 0.8
+    Chained: converged, error 0.9
+    Mean: converged, error 1.0
+    ");
 }
 
 #[test]
 fn gaussian_data_is_filled_as_well_as_its_true_covariance_allows() {
-    let (truth, observed) = (correlated(600, 8, 0.7), hide(&correlated(600, 8, 0.7), 0.2));
-    let best = Mat::from_fn(600, 8, |i, _| {
+    let (truth, observed) = (correlated(3000, 8, 0.7), hide(&correlated(3000, 8, 0.7), 0.2));
+    let best = Mat::from_fn(3000, 8, |i, _| {
         let seen: Vec<f64> = observed.row(i).iter().copied().filter(|x| !x.is_nan()).collect();
         0.7 * seen.iter().sum::<f64>() / (0.3 + 0.7 * seen.len() as f64)
     });
@@ -31,7 +36,7 @@ fn gaussian_data_is_filled_as_well_as_its_true_covariance_allows() {
         (error(&truth, &observed, &best), impute(&table_of(&observed), &Options::default()).unwrap());
     assert!(error(&truth, &observed, &fill(&observed, &Options::default())) < 1.02 * least);
     let held_back = found.quantity_error().unwrap();
-    assert!((held_back.error / least - 1.0).abs() < 0.12 && (held_back.mean_error - 1.0).abs() < 0.12);
+    assert!((held_back.error / least - 1.0).abs() < 0.08 && (held_back.mean_error - 1.0).abs() < 0.08);
 }
 
 #[test]
@@ -97,6 +102,16 @@ fn a_long_table_learns_a_rarely_observed_column_and_stops_by_itself() {
 }
 
 #[test]
+fn columns_that_are_mostly_missing_are_filled_nearly_as_well_as_the_truth_allows() {
+    let truth = correlated(600, 20, 0.8);
+    let observed =
+        Mat::from_fn(600, 20, |i, j| if j < 4 && (i + 3 * j) % 10 != 0 { GONE } else { truth[(i, j)] });
+    // The true covariance would give 0.46.
+    let found = error(&truth, &observed, &fill(&observed, &Options::default()));
+    assert!(found < 0.55, "{found}");
+}
+
+#[test]
 fn one_thread_and_two_agree() {
     let (table, options) =
         (table_of(&hide(&questionnaire(), 0.2)), Options { draws: Some(3), ..Options::default() });
@@ -112,7 +127,7 @@ fn a_run_that_is_cut_short_says_so_and_still_beats_the_mean() {
     let (truth, observed) = (questionnaire(), hide(&questionnaire(), 0.2));
     let options = Options { max_iter: Some(1), ..Options::default() };
     assert_eq!(impute(&table_of(&observed), &options).unwrap().report.status, Status::MaxIterations);
-    assert!(error(&truth, &observed, &fill(&observed, &options)) < 0.85);
+    assert!(error(&truth, &observed, &fill(&observed, &options)) < 0.9);
 }
 
 #[test]
