@@ -3,7 +3,7 @@
 use rand::seq::IndexedRandom;
 use rankfold_admm_core::{Certificate, Driver, Geometric, Observer, PenaltySchedule, Report, Silent, Status};
 use rankfold_linalg::random::seeded;
-use rankfold_linalg::{Error, Mat, MatRef, Result, cast};
+use rankfold_linalg::{Error, Mat, MatRef, Result, map};
 use rankfold_prox_ops::{Columnwise, Entrywise, Penalty, Prox};
 
 use crate::scaling::{Scaling, Summary};
@@ -187,8 +187,11 @@ struct Run {
 impl Run {
     fn finish(self, preset: Option<Preset>, driver: Driver) -> Completion {
         let Self { filled, settings, .. } = self;
-        let (coefficients, report) =
-            (cast(self.coefficients.as_ref()), driver.report(self.status, self.certificate));
+        // Adding zero turns the −0 that thresholding leaves into 0.
+        let (coefficients, report) = (
+            map(self.coefficients.as_ref(), |c| f64::from(c) + 0.0),
+            driver.report(self.status, self.certificate),
+        );
         Completion { filled, coefficients, settings, preset, trials: Vec::new(), trial: None, report }
     }
 }

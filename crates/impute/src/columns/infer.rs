@@ -98,6 +98,8 @@ impl<'a> Census<'a> {
             || texts().any(is_zero_padded) && texts().map(str::len).min() == texts().map(str::len).max();
         if is_whole && self.is_named_as_id() {
             Kind::Id
+        } else if !is_closed && labels::names_a_date(&self.column.name) {
+            Kind::Date
         } else if self.values.len() == 1 || (is_closed && self.values.len() == 2) {
             self.category_kind()
         } else if is_closed && is_evenly_spaced() {
@@ -125,6 +127,15 @@ impl<'a> Census<'a> {
             () if labels::names_free_text(name) => Kind::Text,
             () if mostly_numbers && !self.most(is_zero_padded) => {
                 return Err(stray_word(self.column, first_word));
+            }
+            () if self.repeats() && self.values.len() <= MAX_RATINGS => self.category_kind(),
+            () if self.most(labels::is_dressed_number) => {
+                return Err(Error::input(format!(
+                    "row {}, column {name:?}: {:?} and its like are not plain numbers. Remove any unit or thousands \
+                     mark, set `decimal`, or name the column with `categorical`, `id` or `exclude`",
+                    first_word + 1,
+                    self.column.text(first_word)
+                )));
             }
             () if self.repeats() => self.category_kind(),
             () if self.most(|text| !text.contains(' ') && text.contains(|c: char| c.is_ascii_digit())) => {

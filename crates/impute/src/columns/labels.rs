@@ -54,6 +54,19 @@ pub fn names_free_text(name: &str) -> bool {
     words(name).last().is_some_and(|word| TEXT_WORDS.contains(&word.as_str()))
 }
 
+/// Spreadsheets and statistics programs export dates as counts of days.
+pub fn names_a_date(name: &str) -> bool {
+    let words = words(name);
+    [words.first(), words.last()].into_iter().flatten().any(|word| ["date", "dob"].contains(&word.as_str()))
+}
+
+/// Whether text is a number with a unit, a currency or a comma, as in `12%`, `$1,200`, `74,7` and `80 kg`.
+pub fn is_dressed_number(text: &str) -> bool {
+    let (number, unit) = text.split_once(' ').unwrap_or((text, ""));
+    let bare = number.trim_start_matches(['$', '€', '£', '¥']).trim_end_matches('%').replace(',', "");
+    bare != text && bare.parse::<f64>().is_ok() && unit.len() <= 6
+}
+
 /// Whether text has the shape of a date or a time. Nothing is parsed, so the order of day and month is moot.
 pub fn is_date(text: &str) -> bool {
     let runs = |keep: fn(&char) -> bool| text.split(move |c| !keep(&c)).filter(|run| !run.is_empty());

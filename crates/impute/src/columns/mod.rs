@@ -144,6 +144,12 @@ impl Data {
                     quoted(unknown)
                 ));
             }
+            if let Some([one, other]) = variable.lookalikes() {
+                warnings.push(format!(
+                    "column {:?} has {one:?} and {other:?} as different categories",
+                    column.name
+                ));
+            }
             if variable.is_numeric() && !options.keep_codes {
                 codes::refuse_codes(&column.name, values.col_as_slice(j))?;
             }

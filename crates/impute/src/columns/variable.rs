@@ -82,6 +82,16 @@ impl Variable {
         Ok(unknown)
     }
 
+    /// Two levels that differ only in capitals or a full stop, and so may be one category typed in two ways.
+    pub fn lookalikes(&self) -> Option<[&str; 2]> {
+        let mut seen = HashMap::new();
+        self.levels.iter().find_map(|level| {
+            let earlier =
+                seen.insert(level.text.trim_end_matches('.').to_lowercase(), level.text.as_str())?;
+            Some([earlier, level.text.as_str()])
+        })
+    }
+
     /// The name of a quantity, or `name=level` for each level but the commonest.
     pub fn feature_names(&self) -> impl Iterator<Item = String> {
         let indicators = self.levels.iter().skip(1).map(|level| format!("{}={}", self.name, level.text));

@@ -80,6 +80,15 @@ fn a_stray_word_or_a_code_is_refused_with_the_option_that_settles_it() {
 }
 
 #[test]
+fn numbers_with_units_are_refused_and_a_category_typed_two_ways_is_named() {
+    let units = with_column(typed("dose", "1%,2%,3%,4.5%,5%,6%,7%,8%,9%,10%,,12%"));
+    assert!(impute(&units, &Options::default()).unwrap_err().to_string().contains("not plain numbers"));
+    let spelt = with_column(typed("drug", "Diet,Diet,diet,Diet,Diet,Drug,Drug,Drug,Drug,Drug,,Drug"));
+    let warnings = impute(&spelt, &Options::default()).unwrap().report.warnings;
+    assert!(warnings[0].contains("\"Diet\" and \"diet\""));
+}
+
+#[test]
 fn options_of_another_method_are_refused() {
     let options =
         [Options { mu: Some(1.0), ..by(Method::Auto) }, Options { draws: Some(5), ..by(Method::Hrmc) }];
