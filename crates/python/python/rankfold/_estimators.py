@@ -3,19 +3,18 @@
 import warnings
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
-import numpy as np
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from . import _rankfold
 from ._calls import Array, ConvergenceWarning, as_real_matrix, call, checked
 from ._results import Result
 from ._solvers import rpca
+from ._transformer import Transformer, is_frame
 
 Fitted = TypeVar("Fitted", bound="_MatrixTransformer")
 
 
-class _MatrixTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class _MatrixTransformer(Transformer):
     """A transformer of numbers, with NaN for a missing one, whose model is a few named arrays."""
 
     _KIND: ClassVar[str]
@@ -27,36 +26,24 @@ class _MatrixTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def _transform(self, rows: Array) -> Array:
         raise NotImplementedError
 
-    def _validated(self, data: Any, *, reset: bool) -> Array:
-        rows: Array = validate_data(
-            self, data, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan"
-        )
-        return rows
-
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn from the rows of X. `report_` then says how that went."""
-        self.report_ = self._fit(as_real_matrix(self._validated(X, reset=True), "X")).report
+        self.report_ = self._fit(as_real_matrix(self._numbers(X, reset=True), "X")).report
         self.n_iter_ = max(self.report_["iterations"], 1)
         return self
 
     def transform(self, X: Any) -> Any:
         """Transform each row of X by itself. A DataFrame keeps its index, names and floating-point types."""
         check_is_fitted(self)
-        rows = self._validated(X, reset=False)
+        rows = self._numbers(X, reset=False)
         result = self._transform(as_real_matrix(rows, "X")).astype(rows.dtype, copy=False)
-        if not hasattr(X, "iloc"):
+        if not is_frame(X):
             return result
         frame = type(X)(result, index=X.index, columns=X.columns)
         for position, kind in enumerate(X.dtypes):
             if kind.kind == "f" or (frame.iloc[:, position] == X.iloc[:, position]).fillna(False).all():
                 frame.isetitem(position, frame.iloc[:, position].astype(kind))
         return frame
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

@@ -5,21 +5,17 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _rankfold
 from ._calls import Array, call, checked, loaded, saved_bytes
 from ._results import Result
+from ._transformer import Transformer, is_frame
 
 Names = Sequence[Hashable] | None
 Fills = list[tuple[int, list[int], list[str]]]
 
 _COLUMN_OPTIONS = ("categorical", "ordinal", "integer", "continuous", "id", "exclude", "key")
-
-
-def _is_frame(table: object) -> bool:
-    return hasattr(table, "iloc")
 
 
 def _cells(column: Any) -> Array | list[str | None]:
@@ -37,7 +33,7 @@ def _filled(table: Any, fills: Fills) -> Any:
     """A copy of the table with its fills, each of the type of its column."""
     table = table.copy()
     for position, rows, texts in fills:
-        if not _is_frame(table):
+        if not is_frame(table):
             table[rows, position] = np.array(texts, dtype=float)
             continue
         column = table.iloc[:, position].copy()
@@ -62,7 +58,7 @@ def _filled(table: Any, fills: Fills) -> Any:
     return table
 
 
-class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class Imputer(Transformer):
     """Fill the missing cells of a DataFrame of numbers and categories, or of an array of numbers.
 
     The parameters are the flags of `rankfold impute`; `options` holds any others. Columns are named by their
@@ -102,9 +98,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
         self.options = options
 
     def _validated(self, table: Any, *, reset: bool) -> Any:
-        if not _is_frame(table):
-            kinds = [np.float64, np.float32]
-            return validate_data(self, table, reset=reset, dtype=kinds, ensure_all_finite="allow-nan", ensure_min_samples=2 if reset else 1)
+        if not is_frame(table):
+            return self._numbers(table, reset=reset, least_rows=2 if reset else 1)
         # A model matches columns by name, so their order is free.
         names = list(getattr(self, "feature_names_in_", []))
         is_reordered = not reset and sorted(names) == sorted(map(str, table.columns))
@@ -114,7 +109,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
     def _impute(
         self, table: Any, model: _rankfold.ImputerModel | None, draws: int | None = None
     ) -> tuple[list[Any], _rankfold.ImputerModel | None, Result]:
-        if _is_frame(table):
+        if is_frame(table):
             columns = [(str(name), _cells(column)) for name, column in table.items()]
         else:
             names = getattr(self, "feature_names_in_", range(table.shape[1]))
@@ -167,12 +162,6 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
