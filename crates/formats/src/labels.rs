@@ -86,6 +86,10 @@ fn find_labels(grid: &mut Grid, options: &ReadOptions) -> (bool, bool) {
     if row_labels && options.row_labels.is_none() && !side_named {
         grid.notes.push("the first column was taken as row labels; `no_row_labels` keeps it as data".into());
     }
+    let last = columns[0].text(grid.lines.len() - 1).trim();
+    if row_labels && ["total", "sum"].iter().any(|word| last.eq_ignore_ascii_case(word)) {
+        grid.notes.push(format!("the last row, {last:?}, was taken as data: delete it if it sums the others"));
+    }
     (header, row_labels)
 }
 

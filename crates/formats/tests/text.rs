@@ -107,6 +107,7 @@ fn a_fault_is_named_with_its_line() {
         ("a,b\r\n1,2\r\n\r\n3,4*\r\n", "line 4, column \"b\": \"4*\" is not a number"),
         ("1,2,7\n3,4,9\n5,6\n8,1,2\n", "line 3: it has 2 cells, but line 1 has 3"),
         ("1,250;7\n3,500;9\n", "line 1: the comma in \"1,250\" could mark decimals or thousands"),
+        ("a,b\n1,2\n3,(4.5)\n", "line 3, column \"b\": \"(4.5)\" is not a number"),
         ("\n \n", "it is empty"),
         ("\0\u{1}\0\u{2}", "it is not text"),
     ] {

@@ -122,6 +122,16 @@ fn every_scalar_type_and_orientation_is_recovered() {
 }
 
 #[test]
+fn permuting_rows_and_columns_permutes_a_noisy_answer() {
+    let data = Corrupted { noise: 0.3, ..planted(41, 31, 2) }.generate(13).unwrap().data;
+    let shuffled = |matrix: &Mat<f64>| Mat::from_fn(41, 31, |i, j| matrix[(i * 7 % 41, j * 11 % 31)]);
+    for (options, tol) in [(Options { tol: Some(1e-9), ..Options::default() }, 1e-4), (textbook(), 1e-8)] {
+        let low_rank = decompose(data.as_ref(), &options).unwrap().dense_low_rank();
+        assert!(error(&decompose(shuffled(&data).as_ref(), &options).unwrap(), &shuffled(&low_rank)) < tol);
+    }
+}
+
+#[test]
 fn the_first_penalty_and_the_threads_do_not_change_the_answer() {
     let truth = planted(900, 400, 12).generate(4).unwrap();
     for (mu, threads) in [(1e-9, 1), (1e-2, 3), (1e5, 2)] {

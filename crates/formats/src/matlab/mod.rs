@@ -30,10 +30,16 @@ pub(crate) fn read(path: &Path, options: &ReadOptions) -> Result<Stored> {
     let variable = match bytes.get(HEADER_BYTES - 4..HEADER_BYTES) {
         Some(b"\x00\x01IM") => level5::read(path, &bytes[HEADER_BYTES..], false, options)?,
         Some(b"\x01\x00MI") => level5::read(path, &bytes[HEADER_BYTES..], true, options)?,
-        Some(b"\x00\x02IM") => hdf5::read(path, bytes, options)?,
+        Some(b"\x00\x02IM") => hdf5::read(path, bytes, options).map_err(advise_resaving)?,
         _ => return Err(Error::new(path, "this is not a MAT file of version 5 or later: save it with -v7")),
     };
     variable.into_stored(path)
+}
+
+/// The earliest `-v7.3` files use parts of HDF5 that the library does not read.
+fn advise_resaving(error: Error) -> Error {
+    let advice = if error.cause.contains("HDF5") { "; if MATLAB opens it, save it with -v7" } else { "" };
+    Error { cause: error.cause + advice, ..error }
 }
 
 fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {

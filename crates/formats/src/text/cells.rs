@@ -49,8 +49,9 @@ pub fn parse_number(text: &str, decimal: char) -> Option<f64> {
 /// A number such as `1+2i`, `(1-2j)`, `3i` or `4`.
 pub fn parse_complex(text: &str, decimal: char) -> Option<c64> {
     let text = text.trim();
-    let text = text.strip_prefix('(').and_then(|text| text.strip_suffix(')')).unwrap_or(text);
-    let Some(text) = text.strip_suffix(['i', 'j', 'I', 'J']) else {
+    let bare = text.strip_prefix('(').and_then(|text| text.strip_suffix(')')).unwrap_or(text);
+    let Some(text) = bare.strip_suffix(['i', 'j', 'I', 'J']) else {
+        // Round a real number, brackets are an accountant's minus sign, so they are not dropped.
         return parse_number(text, decimal).map(c64::from);
     };
     // The parts meet at the last sign that does not follow an exponent's letter.

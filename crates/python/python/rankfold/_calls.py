@@ -41,7 +41,7 @@ def as_matrix(data: Any, name: str, *, vector: bool = False) -> Array:
             not isinstance(kind, np.dtype) for kind in np.ravel(data.dtypes)
         ):
             data = data.to_numpy(dtype=float, na_value=np.nan)
-        elif np.ma.isMaskedArray(data) and data.dtype.kind in "biufc":
+        elif isinstance(data, np.ma.MaskedArray) and data.dtype.kind in "biufc":
             data = data.astype(np.result_type(data.dtype, np.float32)).filled(np.nan)
     array: Array = np.asarray(data)
     if array.dtype not in _NATIVE:

@@ -91,7 +91,7 @@ class RobustPCA(_MatrixTransformer):
 
     def _fit(self, rows: Array) -> Result:
         options = {"tol": self.tol, "max_iter": self.max_iter, **(self.options or {})}
-        parts = rpca(rows, self.lam, noise=self.noise, threads=self.threads, **options)  # type: ignore[arg-type]
+        parts = rpca(rows, self.lam, noise=self.noise, threads=self.threads, **options)
         self.components_, self.singular_values_ = parts.v.T, parts.s
         return parts
 

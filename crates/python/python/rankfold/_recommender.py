@@ -46,7 +46,7 @@ class Recommender:
         column = self._column(frame, index)
         codes, distinct = pd.factorize(column)
         if (codes < 0).any():
-            raise ValueError(f"row {column.index[codes.argmin()]!r} has no ID in column {column.name!r}")
+            raise ValueError(f"row {column.index[int(codes.argmin())]!r} has no ID in column {column.name!r}")
         originals = distinct.tolist()
         names = [str(original) for original in originals]
         if learn:
