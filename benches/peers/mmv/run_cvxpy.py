@@ -1,5 +1,8 @@
 """A conic solver through cvxpy, on the problem reduced to as many vectors as sensors."""
 
+# cvxpy exports its atoms in a way that mypy cannot follow.
+# mypy: disable-error-code="attr-defined, no-untyped-call"
+
 from typing import Any
 
 import cvxpy as cp
