@@ -52,7 +52,9 @@ impl Grid {
         let filled = |row: usize| self.columns.iter().filter(|column| !is_blank(column, row)).count();
         let count = self.lines.len();
         let end = (0..count).rfind(|&row| filled(row) > 0).map_or(0, |last| last + 1);
-        let is_title = |row: usize| filled(row) == 1 && self.columns[0].cell(row) == Cell::Text;
+        let is_title = |row: usize| {
+            self.columns.len() > 1 && filled(row) == 1 && self.columns[0].cell(row) == Cell::Text
+        };
         let first_full = (0..end).find(|&row| filled(row) > 0 && !is_title(row)).unwrap_or(0);
         // Blank rows above numbers are rows of missing values. Above names, they are a margin.
         let has_names = |row: usize| self.columns.iter().any(|column| column.cell(row) == Cell::Text);

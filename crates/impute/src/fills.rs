@@ -13,9 +13,9 @@ pub enum Uncertainty {
     /// The ends of each fill's interval.
     Interval {
         /// The lower ends.
-        low: Column,
+        low: Box<Column>,
         /// The upper ends.
-        high: Column,
+        high: Box<Column>,
     },
     /// The chance that each fill is the right category.
     Chances(Vec<f64>),
@@ -68,8 +68,8 @@ impl Fills {
             };
             let uncertainty = bounds.map(|bounds| match variable.kind.is_quantity() {
                 true => Uncertainty::Interval {
-                    low: written(&|i| bounds[j][i][0]),
-                    high: written(&|i| bounds[j][i][1]),
+                    low: written(&|i| bounds[j][i][0]).into(),
+                    high: written(&|i| bounds[j][i][1]).into(),
                 },
                 false => Uncertainty::Chances(indices.iter().map(|&i| bounds[j][i][0]).collect()),
             });
