@@ -5,8 +5,10 @@ use rankfold_linalg::random::Generator;
 use rankfold_linalg::statistics::median;
 use rankfold_linalg::{Observed, Result};
 
+use super::MIN_HELD_BACK;
 use super::posterior::{Beliefs, EXACT_NOISE, Posterior};
 use super::search::Search;
+use super::units::Units;
 use crate::alternation::energy;
 
 /// Gaussian residuals have 3 and ratings about 4. Neither needs a robust fit.
@@ -14,7 +16,7 @@ const HEAVY_KURTOSIS: f64 = 5.0;
 /// Ties go to the robust fit, since the held-back entries may miss what a rare outlier damages.
 const ROBUST_TIE: f64 = 1.02;
 /// With few entries, real components can be too weak to enter one at a time, and are all taken for noise.
-/// Up to this many, a second fit understates the noise by `OPTIMISM`.
+/// Up to this many, further fits are tried, of which one understates the noise by `OPTIMISM`.
 const FEW_ENTRIES: usize = 10_000;
 const OPTIMISM: f64 = 0.25;
 
@@ -41,18 +43,33 @@ struct Fit {
 
 impl Contest<'_> {
     /// The plain fit, unless the data calls for another and that proves better.
-    pub fn winner(mut self, mostly_tied: bool, driver: &mut Driver) -> Result<Beliefs> {
-        let mut best = self.fit(false, 1.0, driver)?;
-        if !best.is_exact && self.sides[0].count() <= FEW_ENTRIES && driver.exhausted().is_none() {
-            let bold = self.fit(false, OPTIMISM, driver)?;
+    pub fn winner(mut self, units: &Units, driver: &mut Driver) -> Result<Beliefs> {
+        let (entries, with_offsets) = (&self.sides[0], self.with_offsets);
+        let start = |robust: bool| Beliefs::new(entries, with_offsets, robust);
+        let is_open = |best: &Fit, driver: &Driver| {
+            !best.is_exact && entries.count() <= FEW_ENTRIES && driver.exhausted().is_none()
+        };
+        let mut best = self.fit(start(false), driver)?;
+        // In a small matrix, offsets that are not there can use up the entries that its components need.
+        if with_offsets && !units.are_mixed && is_open(&best, driver) {
+            let anchored = self.fit(start(false).anchored(units.standardize(0, 0, 0.0)), driver)?;
+            let expected = |fit: &Fit| fit.beliefs.noise * (1.0 + fit.beliefs.load);
+            let is_confirmed = anchored.median <= best.median || self.held_back.count() < MIN_HELD_BACK;
+            if expected(&anchored) < expected(&best) / 2.0 && is_confirmed {
+                best = anchored;
+            }
+        }
+        if is_open(&best, driver) {
+            let bold = self.fit(Beliefs { optimism: OPTIMISM, ..start(false) }, driver)?;
             if bold.is_exact && bold.median <= best.median {
                 best = bold;
             }
         }
         // Where most values are equal, a robust fit would call all the others outliers.
-        let may_have_outliers = best.kurtosis > HEAVY_KURTOSIS && !mostly_tied && self.held_back.count() > 0;
+        let may_have_outliers =
+            best.kurtosis > HEAVY_KURTOSIS && !units.mostly_tied && self.held_back.count() > 0;
         if may_have_outliers && driver.exhausted().is_none() {
-            let robust = self.fit(true, 1.0, driver)?;
+            let robust = self.fit(start(true), driver)?;
             // On natural heavy tails a robust fit has the better median, but the worse mean square.
             let predicts = robust.mean_square < ROBUST_TIE * best.mean_square.max(EXACT_NOISE)
                 || robust.median < best.median / 2.0;
@@ -64,9 +81,9 @@ impl Contest<'_> {
         Ok(Beliefs { optimism: 1.0, ..best.beliefs })
     }
 
-    fn fit(&mut self, robust: bool, optimism: f64, driver: &mut Driver) -> Result<Fit> {
+    fn fit(&mut self, start: Beliefs, driver: &mut Driver) -> Result<Fit> {
         let (entries, tol) = (&self.sides[0], driver.limits().tol);
-        let start = Beliefs { optimism, ..Beliefs::new(entries, self.with_offsets, robust) };
+
         let mut search = Search::new(
             Posterior::new(self.sides, start),
             self.held_back,
@@ -74,7 +91,7 @@ impl Contest<'_> {
             self.max_rank,
             tol,
         );
-        if optimism < 1.0 {
+        if search.posterior.beliefs.optimism < 1.0 {
             search.budget = BOLD_SWEEPS;
         }
         driver.run(&mut search, tol)?;

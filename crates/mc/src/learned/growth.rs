@@ -43,8 +43,8 @@ impl Posterior<'_> {
         }
     }
 
-    /// Adds the residual's clear directions, up to `block`, and counts them. If it has none, it adds a whole
-    /// block on trial.
+    /// Adds the residual's clear directions, up to `block`, and counts them. If it has none, it adds some
+    /// on trial.
     pub fn grow(&mut self, block: usize, generator: &mut Generator) -> Result<usize> {
         // Without this, the leading directions merely point at the busiest rows and columns.
         let damping = self.sides.each_ref().map(|side| {
@@ -81,7 +81,10 @@ impl Posterior<'_> {
         let chance = leading(&damped, 2, generator, false)?.0.first().copied().unwrap_or(0.0);
 
         let clear = values.partition_point(|&value| value > CLEAR_SIGNAL * chance);
-        let (count, boost) = if clear > 0 { (clear, 1.0) } else { (values.len(), TRIAL_BOOST) };
+        // More components than the entries could ever support would only drown each other.
+        let affordable = (self.residual.len() / (damping[0].len() + damping[1].len())).max(1);
+        let (count, boost) =
+            if clear > 0 { (clear, 1.0) } else { (values.len().min(affordable), TRIAL_BOOST) };
         let undamped = |side: usize, vectors: MatRef<f64>| {
             Mat::from_fn(count, vectors.ncols(), |k, line| vectors[(k, line)] * damping[side][line])
         };

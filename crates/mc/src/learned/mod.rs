@@ -28,6 +28,8 @@ use crate::{Completion, Learned, Offsets, Options};
 const HOLD_OUT_SHARE: f64 = 0.05;
 /// Enough to measure a Gaussian error to 2%.
 const HOLD_OUT_LIMIT: usize = 2000;
+/// With fewer held-back entries, their error says nothing.
+const MIN_HELD_BACK: usize = 10;
 /// Bounds time and memory on data that is not of low rank.
 const MAX_RANK: usize = 128;
 
@@ -54,7 +56,7 @@ pub fn solve<T: Scalar>(
     held_back.update(|row, col, value| units.standardize(row, col, value));
     standardize(&mut sides, &units);
     let beliefs = Contest { sides: &sides, held_back: &held_back, with_offsets, max_rank, generator }
-        .winner(units.mostly_tied, &mut driver)?;
+        .winner(&units, &mut driver)?;
     let (learned, explained) = measure(&beliefs, &held_back, &units, copies);
     let load = beliefs.load;
 
@@ -101,8 +103,6 @@ fn measure(
     units: &Units,
     copies: usize,
 ) -> (Learned, Option<f64>) {
-    /// With fewer held-back entries, their error says nothing.
-    const MIN_HELD_BACK: usize = 10;
     let (mut errors, mut unexplained, mut total) = (Vec::new(), 0.0, f64::MIN_POSITIVE);
     for (row, col, value) in held_back.iter() {
         let error = value - beliefs.estimate(row, col);

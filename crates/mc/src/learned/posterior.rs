@@ -18,6 +18,8 @@ use crate::kernel::{Outputs, Precision, Regression, Values};
 pub const EXACT_NOISE: f64 = 1e-20;
 /// The most that the noise may fall in a sweep. A faster fall locks in spurious components.
 const NOISE_DECAY: f64 = 0.5;
+/// The least prior variance, over the noise. It holds a component at zero.
+const LEAST_PRIOR: f64 = 1e-12;
 /// A component whose means carry less of its prior variance is already dying.
 const MIN_RELEVANCE: f64 = 1e-3;
 
@@ -31,6 +33,8 @@ pub struct Beliefs {
     /// How many components are offsets: two or none.
     pub offsets: usize,
     pub mean: f64,
+    /// Whether the mean is fixed and the offsets are held at zero.
+    pub is_anchored: bool,
     pub noise: f64,
     /// The share of the estimated noise that is believed. Under one, weak components get their chance.
     pub optimism: f64,
@@ -55,12 +59,20 @@ impl Beliefs {
             priors: [0, 1].map(|_| vec![noise; offsets]),
             offsets,
             mean,
+            is_anchored: false,
             noise,
             optimism: 1.0,
             load: 0.0,
             single_floor: if variance < 1e12 { 1e-9 * noise.max(1.0) } else { f64::INFINITY },
             weights: robust.then(|| Weights::new(lines)),
         }
+    }
+
+    /// The same, but with no offsets from `zero`, which is the data's own zero in standardised units.
+    pub fn anchored(self, zero: f64) -> Self {
+        let noise = self.noise + (self.mean - zero).powi(2);
+        let priors = [0, 1].map(|_| vec![LEAST_PRIOR * noise; self.offsets]);
+        Self { mean: zero, is_anchored: true, noise, priors, single_floor: f64::INFINITY, ..self }
     }
 
     /// The number of components, without the offsets.
@@ -173,7 +185,7 @@ impl<'a> Posterior<'a> {
         // A fit that is far ahead of its noise has no spurious components to lock in.
         let decay = NOISE_DECAY.min(5.0 * (estimate / beliefs.noise).sqrt());
         beliefs.noise = estimate.max(decay * beliefs.noise).max(1e-6 * EXACT_NOISE);
-        if beliefs.offsets > 0 {
+        if beliefs.offsets > 0 && !beliefs.is_anchored {
             self.recentre();
         }
         self.update_priors()
@@ -207,9 +219,18 @@ impl<'a> Posterior<'a> {
             let used = self.sides[side].pattern().row_counts().into_iter().map(|count| f64::from(count > 0));
             let seen: f64 = used.clone().sum();
             let (squares, spreads) = moments(&means[side], &variances[side], used);
-            priors[side] =
-                squares.iter().zip(&spreads).map(|(a, b)| ((a + b) / seen).max(1e-12 * *noise)).collect();
+            priors[side] = squares
+                .iter()
+                .zip(&spreads)
+                .map(|(a, b)| ((a + b) / seen).max(LEAST_PRIOR * *noise))
+                .collect();
             (0..relevance.len()).for_each(|k| relevance[k] *= squares[k] / seen / priors[side][k]);
+        }
+        if self.beliefs.is_anchored {
+            self.beliefs
+                .priors
+                .iter_mut()
+                .for_each(|priors| priors[..offsets].fill(LEAST_PRIOR * self.beliefs.noise));
         }
         self.beliefs.retain(|k| k < offsets || relevance[k] > MIN_RELEVANCE);
         Ok(())

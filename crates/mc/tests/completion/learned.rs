@@ -107,3 +107,22 @@ fn the_rank_can_be_capped() {
     let data = small().generate::<f64>(7).unwrap().observed;
     assert_eq!(complete(&data, &Options { rank: Some(2), ..Options::default() }).unwrap().low_rank.rank(), 2);
 }
+
+#[test]
+fn a_tiny_table_of_products_is_filled_with_or_without_noise() {
+    let truth =
+        Mat::from_fn(5, 5, |row, col| [1.0, 2.0, 3.0, 4.0, 1.5][row] * [10.0, 20.0, 50.0, 40.0, 30.0][col]);
+    for (seed, noise) in (0..12).zip([0.0, 0.5].into_iter().cycle()) {
+        let noisy =
+            |row: usize, col: usize| truth[(row, col)] + noise * ((7 * row + 3 * col * col) as f64).sin();
+        let holed = Mat::from_fn(
+            5,
+            5,
+            |row, col| if [2, 1, 4, 0, 3][row] == col { f64::NAN } else { noisy(row, col) },
+        );
+        let found =
+            complete(&Observed::from_dense(holed.as_ref()).unwrap(), &Options { seed, ..Options::default() })
+                .unwrap();
+        assert!((found.estimate() - &truth).norm_max() < 1e-6 + 6.0 * noise, "{seed}");
+    }
+}

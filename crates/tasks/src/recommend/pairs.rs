@@ -93,7 +93,7 @@ impl Pairs {
             .with("unseen_users", users)
             .with("unseen_items", items);
         if users + items > 0 {
-            report.warnings.push(format!("{users} users and {items} items in the pairs were never seen, so their predictions are the mean plus whichever offset is known"));
+            report.warnings.push(format!("some IDs in the pairs were never seen (users: {users}, items: {items}), so their predictions are the mean plus whichever offset is known"));
         }
         if let Some(truths) = rating.map(|column| &table.columns[column].cells()[rows.clone()]) {
             let error = |(truth, prediction): (&Cell, &f64)| {
