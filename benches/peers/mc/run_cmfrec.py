@@ -7,7 +7,9 @@ from scipy.sparse import coo_matrix
 
 rows, cols, values = read("entries").T
 data = coo_matrix((values, (rows.astype(np.int32), cols.astype(np.int32))), shape=settings["shape"])
-options = {name: settings[name] for name in ("k", "lambda_", "niter", "use_float") if name in settings}
+options: dict[str, object] = {
+    name: settings[name] for name in ("k", "lambda_", "niter", "use_float") if name in settings
+}
 if "offset_lambda" in settings:
     options["lambda_"] = np.array([settings["offset_lambda"]] * 2 + [settings["lambda_"]] * 4)
 if settings.get("convex"):

@@ -88,7 +88,8 @@ fn find_labels(grid: &mut Grid, options: &ReadOptions) -> (bool, bool) {
     }
     let last = columns[0].text(grid.lines.len() - 1).trim();
     if row_labels && ["total", "sum"].iter().any(|word| last.eq_ignore_ascii_case(word)) {
-        grid.notes.push(format!("the last row, {last:?}, was taken as data: delete it if it sums the others"));
+        grid.notes
+            .push(format!("the last row, {last:?}, was taken as data: delete it if it sums the others"));
     }
     (header, row_labels)
 }

@@ -1,5 +1,6 @@
 //! Running a solve without the GIL, on this process's threads, until it ends or is interrupted.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::ControlFlow;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -101,15 +102,15 @@ impl Observer for Watch<'_> {
 /// This process's pool of this size. A forked child has none of its parent's threads, so it makes its own.
 /// The lock is taken only with the GIL, so that no fork can copy it while it is held.
 fn pool(_gil: Python, threads: usize) -> PyResult<Arc<ThreadPool>> {
-    static POOLS: Mutex<Vec<((u32, usize), Arc<ThreadPool>)>> = Mutex::new(Vec::new());
+    static POOLS: Mutex<BTreeMap<(u32, usize), Arc<ThreadPool>>> = Mutex::new(BTreeMap::new());
     let (mut pools, key) =
         (POOLS.lock().expect("nothing panics with the lock"), (std::process::id(), threads));
-    if let Some((_, pool)) = pools.iter().find(|(known, _)| *known == key) {
+    if let Some(pool) = pools.get(&key) {
         return Ok(Arc::clone(pool));
     }
     let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(8 << 20).build();
-    pools.push((key, Arc::new(pool.map_err(|cause| PyOSError::new_err(cause.to_string()))?)));
-    Ok(Arc::clone(&pools[pools.len() - 1].1))
+    let pool = Arc::new(pool.map_err(|cause| PyOSError::new_err(cause.to_string()))?);
+    Ok(Arc::clone(pools.entry(key).or_insert(pool)))
 }
 
 /// Makes the calling thread a pool of one, for good, so that rayon never starts its global pool.

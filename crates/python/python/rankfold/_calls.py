@@ -42,7 +42,7 @@ def as_matrix(data: Any, name: str, *, vector: bool = False) -> Array:
         ):
             data = data.to_numpy(dtype=float, na_value=np.nan)
         elif isinstance(data, np.ma.MaskedArray) and data.dtype.kind in "biufc":
-            data = data.astype(np.result_type(data.dtype, np.float32)).filled(np.nan)
+            data = np.where(np.ma.getmaskarray(data), np.nan, data.data)
     array: Array = np.asarray(data)
     if array.dtype not in _NATIVE:
         if array.dtype.kind not in "biufc":

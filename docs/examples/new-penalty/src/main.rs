@@ -39,9 +39,12 @@ fn show(problem: &str, found: &Mat<f64>, truth: &Mat<f64>, at_most: f64) {
 
 fn main() -> Result<()> {
     let generator = &mut seeded(1);
-    let truth = product(gaussian::<f64>(80, 2, generator).as_ref(), gaussian::<f64>(2, 40, generator).as_ref());
+    let truth =
+        product(gaussian::<f64>(80, 2, generator).as_ref(), gaussian::<f64>(2, 40, generator).as_ref());
     let chance = gaussian::<f64>(80, 40, generator);
-    let spoilt = |above: f64, by: f64| Mat::from_fn(80, 40, |i, j| truth[(i, j)] + if chance[(i, j)] > above { by } else { 0.0 });
+    let spoilt = |above: f64, by: f64| {
+        Mat::from_fn(80, 40, |i, j| truth[(i, j)] + if chance[(i, j)] > above { by } else { 0.0 })
+    };
 
     let mut on_entries = Entrywise::new(Mcp { lambda: 0.11, gamma: 50.0 });
     let operators = rankfold_rpca::Operators { sparse: Some(&mut on_entries), ..Default::default() };
@@ -51,7 +54,13 @@ fn main() -> Result<()> {
     let holed = spoilt(0.5, f64::NAN);
     let on_spectrum = Spectral::new(Mcp { lambda: 5.0, gamma: 3.0 });
     let options = rankfold_mc::Options { rho: Some(1.0), ..Default::default() };
-    let completion = rankfold_mc::admm_with(&Observed::from_dense(holed.as_ref())?, on_spectrum, Fixed, &options, &mut Silent)?;
+    let completion = rankfold_mc::admm_with(
+        &Observed::from_dense(holed.as_ref())?,
+        on_spectrum,
+        Fixed,
+        &options,
+        &mut Silent,
+    )?;
     show("completion", &completion.estimate(), &truth, 1e-3);
 
     let dictionary = gaussian::<f64>(30, 80, generator);
@@ -59,7 +68,8 @@ fn main() -> Result<()> {
     let measurements = product(dictionary.as_ref(), rows.as_ref());
     let data = mmv::LeastSquares::new(dictionary.as_ref(), measurements.as_ref())?;
     let on_rows = Rowwise::new(Mcp { lambda: 20.0, gamma: 0.2 });
-    let (found, _) = mmv::admm(data, on_rows, 30.0, Fixed, Driver::new(Limits::new(1e-8, 2000), &mut Silent))?;
+    let (found, _) =
+        mmv::admm(data, on_rows, 30.0, Fixed, Driver::new(Limits::new(1e-8, 2000), &mut Silent))?;
     show("joint-sparse recovery", &found, &rows, 1e-3);
 
     let settings = rankfold_hrmc::Preset::Subspaces.settings();
@@ -68,7 +78,8 @@ fn main() -> Result<()> {
         errors: &mut Columnwise::new(Soft { lambda: settings.lambda }),
         schedule: &mut Geometric { growth: settings.growth, limit: 1e6 },
     };
-    let table = rankfold_hrmc::complete_with(holed.as_ref(), settings, operators, &Default::default(), &mut Silent)?;
+    let table =
+        rankfold_hrmc::complete_with(holed.as_ref(), settings, operators, &Default::default(), &mut Silent)?;
     show("high-rank completion", &table.filled, &truth, 0.1);
     Ok(())
 }
