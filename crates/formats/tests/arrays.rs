@@ -61,6 +61,12 @@ fn each_mat_version_gives_the_same_arrays() {
     }
 }
 
+/// Octave 7 wrote the file: `B = sparse([1 0 3; 0 5 6] > 2); save -v7 octave.mat B`.
+#[test]
+fn a_sparse_logical_array_from_octave_is_read() {
+    assert_eq!(variable(&fixture("octave.mat"), "B").unwrap(), mat![[0.0, 0.0, 1.0], [0.0, 1.0, 1.0]].into());
+}
+
 #[test]
 fn every_format_gives_back_what_was_written() {
     let folder = tempdir().unwrap();
@@ -97,6 +103,20 @@ fn damaged_files_are_errors_and_never_panics() {
         sources.push((folder.path().join("whole").with_extension(extension), ""));
         written(&sources.last().unwrap().0, &complex().into());
     }
+    let (sound, ratings) = (folder.path().join("whole.wav"), folder.path().join("whole.dat"));
+    let mut outputs = Outputs::default();
+    outputs.wav(&sound, real().as_ref(), 8000).unwrap();
+    outputs.bytes(&ratings, "ann::tea::4\nbo::jam::2\nbo::tea::5\n").unwrap();
+    outputs.commit().unwrap();
+    sources.extend([(sound, ""), (ratings, "")]);
+    let read = |path: &Path, name: &str| match path.extension().unwrap().to_str() {
+        Some("wav") => wav::read(path).map(drop),
+        Some("dat") => {
+            long::read_long(path, &ReadOptions::default(), &Default::default(), |_, _, _| Ok::<_, String>(()))
+                .map(drop)
+        }
+        _ => variable(path, name).map(drop),
+    };
     let rounds = std::env::var("FUZZ_ROUNDS").map_or(300, |rounds| rounds.parse().unwrap());
     let mut state = 1u64;
     let mut random = |below: usize| {
@@ -116,7 +136,7 @@ fn damaged_files_are_errors_and_never_panics() {
             }
             bytes.truncate(if round % 4 == 0 { random(whole.len()) } else { whole.len() });
             fs::write(&path, bytes).unwrap();
-            refused += usize::from(variable(&path, name).is_err_and(|error| error.path == path));
+            refused += usize::from(read(&path, name).is_err_and(|error| error.path == path));
         }
         assert!(refused > rounds / 8, "only {refused} damaged copies of {source:?} were refused");
     }

@@ -114,12 +114,18 @@ impl Elements<'_> {
     }
 
     fn variable(mut self, Heading { flags, shape, .. }: Heading) -> Result<Variable> {
-        let class = flags & 0xff;
-        let sparse = if class == SPARSE_CLASS { Some((self.numbers()?, self.numbers()?)) } else { None };
-        let (kind, bytes) = self.element()?;
-        // MATLAB labels the bytes of a sparse logical array as doubles.
-        let real =
-            self.decode(if flags & LOGICAL_FLAG == 0 || sparse.is_none() { kind } else { INT8 }, &bytes)?;
+        let (class, is_logical) = (flags & 0xff, flags & LOGICAL_FLAG != 0);
+        let (mut kind, mut bytes) = self.element()?;
+        let mut sparse = None;
+        // Octave gives a sparse logical array the class of a dense one, so only its row indices show it.
+        if class == SPARSE_CLASS || (is_logical && kind == INT32) {
+            let (rows, starts) = (self.decode(kind, &bytes)?, self.numbers()?);
+            (kind, bytes) = self.element()?;
+            // MATLAB labels the bytes of a sparse logical array as doubles.
+            kind = if is_logical && bytes.len() == rows.len() { INT8 } else { kind };
+            sparse = Some((rows, starts));
+        }
+        let real = self.decode(kind, &bytes)?;
         let imaginary = (flags & COMPLEX_FLAG != 0).then(|| self.numbers()).transpose()?;
         // A compressed variable's checksum is tested only at its end.
         io::copy(&mut self.stream.take(8), &mut io::sink()).map_err(|cause| damaged(self.path, cause))?;
