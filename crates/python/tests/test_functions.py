@@ -115,6 +115,8 @@ def test_a_callback_sees_each_iteration_and_stopping_early_warns(corrupted):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_stops_a_solve_that_has_released_the_gil(random, threads):
+    # A shell starts its background jobs with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer's thread can run only if the solve lets go of the GIL. Left alone, the solve ends with no exception.
     threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt) as raised:

@@ -100,6 +100,8 @@ class Imputer(Transformer):
     def _validated(self, table: Any, *, reset: bool) -> Any:
         if not is_frame(table):
             return self._numbers(table, reset=reset, least_rows=2 if reset else 1)
+        if not reset and not hasattr(self, "n_features_in_"):
+            return table  # A loaded model checks the columns itself.
         # A model matches columns by name, so their order is free.
         names = list(getattr(self, "feature_names_in_", []))
         is_reordered = not reset and sorted(names) == sorted(map(str, table.columns))
