@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 INTERPRETERS = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
 
-for page in [ROOT / "README.md", ROOT / "crates/python/README.md", *sorted(ROOT.glob("docs/*.md"))]:
+for page in [ROOT / "README.md", *sorted(ROOT.glob("crates/*/README.md")), *sorted(ROOT.glob("docs/*.md"))]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "fixtures").symlink_to(ROOT / "fixtures")
         blocks = re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
