@@ -6,8 +6,11 @@ use rankfold_linalg::Result;
 pub trait Iteration {
     /// Advances by one iteration.
     fn step(&mut self) -> Result<Step>;
-    /// The objective and duality gap of the best answer so far, recomputed from the data.
-    fn certificate(&mut self) -> Result<Certificate>;
+    /// The objective and duality gap of the best answer so far, recomputed from the data. A method
+    /// that has neither leaves this out.
+    fn certificate(&mut self) -> Result<Certificate> {
+        Ok(Certificate::default())
+    }
 }
 
 /// What one iteration tells the driver.

@@ -8,7 +8,7 @@ mod groups;
 mod interpolate;
 
 use groups::{Group, Planes};
-use rankfold_admm_core::{Certificate, Check, Driver, Iteration, Limits, Observer, Report, Step};
+use rankfold_admm_core::{Check, Driver, Iteration, Limits, Observer, Report, Step};
 use rankfold_linalg::{Error, Mat, Result};
 
 const ROUNDS: usize = 9;
@@ -94,10 +94,6 @@ impl Iteration for Rounds {
         let check = if self.done == ROUNDS { Check::Residual } else { Check::Skip };
         let measures = vec![("change", (squares / moved.max(1.0)).sqrt())];
         Ok(Step { residual: (ROUNDS - self.done) as f64, check, measures })
-    }
-
-    fn certificate(&mut self) -> Result<Certificate> {
-        Ok(Certificate::default())
     }
 }
 

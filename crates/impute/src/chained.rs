@@ -8,7 +8,7 @@ use std::ops::Range;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rand_distr::Exp1;
-use rankfold_admm_core::{Certificate, Check, Driver, Iteration, Status, Step};
+use rankfold_admm_core::{Check, Driver, Iteration, Status, Step};
 use rankfold_linalg::random::Generator;
 use rankfold_linalg::{Cholesky, Error, Mat, MatRef, Result, gram, product};
 use rayon::prelude::*;
@@ -109,10 +109,6 @@ impl Iteration for Chains<'_> {
         // A sampler has no residual. Its rule is to run its rounds.
         let left = self.rounds_left as f64;
         Ok(Step { residual: left, check: Check::Residual, measures: vec![("rounds_left", left)] })
-    }
-
-    fn certificate(&mut self) -> Result<Certificate> {
-        Ok(Certificate::default())
     }
 }
 

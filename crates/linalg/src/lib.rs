@@ -24,5 +24,5 @@ pub use low_rank::LowRank;
 pub use matrix::{AnyMatrix, adjoint, cast, map, norm, scale_columns};
 pub use observed::{MAX_LINES, Observed, Pattern, Triplet};
 pub use product::{multiply, product, threads_for};
-pub use scalar::{Real, Scalar};
+pub use scalar::{Double, Real, Scalar};
 pub use svd::{FullSvd, GramSvd, Operand, SubspaceSvd, SvdEngine, SvdMethod};

@@ -122,6 +122,11 @@ pub trait Scalar:
     }
 }
 
+/// `f64` or `c64`: a scalar in double precision.
+pub trait Double: Scalar<Real = f64, Double = Self> {}
+
+impl<T: Scalar<Real = f64, Double = T>> Double for T {}
+
 macro_rules! precision {
     ($real:ty, $complex:ty) => {
         impl Real for $real {

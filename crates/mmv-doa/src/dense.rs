@@ -1,12 +1,7 @@
 //! Small dense helpers that both problems use.
 
 use rankfold_linalg::simd::dot;
-use rankfold_linalg::{Error, Mat, MatRef, Result, Scalar, gram, product, scale_columns, thin_svd};
-
-/// `f64` or `c64`. A gap of 1e-6 is out of reach in single precision.
-pub trait Double: Scalar<Real = f64, Double = Self> {}
-
-impl<T: Scalar<Real = f64, Double = T>> Double for T {}
+use rankfold_linalg::{Double, Error, Mat, MatRef, Result, gram, product, scale_columns, thin_svd};
 
 /// `a·aᴴ`.
 pub(crate) fn outer<T: Double>(a: MatRef<T>) -> Mat<T> {

@@ -5,7 +5,6 @@ pub mod doa;
 pub mod mmv;
 mod stft;
 
-pub use dense::Double;
 pub use stft::Stft;
 
 use rankfold_linalg::{Error, Result};

@@ -7,12 +7,12 @@ use std::iter::repeat;
 
 use rankfold_linalg::simd::{accumulate, vectorized};
 use rankfold_linalg::{
-    Dense, GramSvd, LowRank, Real, Result, Scalar, SubspaceSvd, SvdEngine, cast, norm, spectral_bound,
-    thin_svd,
+    Dense, Double, GramSvd, LowRank, Real, Result, Scalar, SubspaceSvd, SvdEngine, cast, norm,
+    spectral_bound, thin_svd,
 };
 
 use crate::blocks::{over_fit, split};
-use crate::problem::{Double, Problem};
+use crate::problem::Problem;
 
 /// Projections of `Y` before it is scaled. Without them a proof takes 40% more iterations.
 const REPAIR_ROUNDS: usize = 2;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rankfold_linalg::simd::accumulate;
 use rankfold_linalg::statistics::median;
-use rankfold_linalg::{Dense, Error, LowRank, MatRef, Real, Result, Scalar};
+use rankfold_linalg::{Dense, Double, Error, LowRank, MatRef, Real, Result, Scalar};
 
 use crate::Options;
 
@@ -12,11 +12,6 @@ use crate::Options;
 const SCALE_SAMPLE: usize = 4096;
 /// The widest ratio between an entry and the typical one. Its square must still be finite.
 const RANGE: f64 = 1e140;
-
-/// A double-precision scalar.
-pub(crate) trait Double: Scalar<Real = f64, Double = Self> {}
-
-impl<D: Scalar<Real = f64, Double = D>> Double for D {}
 
 /// The problem `min ‖L‖* + Σ h(M − L)`, over the observed entries, where `h(e) = min λ|s| + (e − s)²/2ν`.
 /// Without dense noise, `ν = 0` and `h(e) = λ|e|`.

@@ -3,12 +3,12 @@
 use rankfold_admm_core::{Admm, Balancing, Driver, Limits, Observer, Report};
 use rankfold_linalg::statistics::median;
 use rankfold_linalg::{
-    Accum, Error, Mat, MatMut, MatRef, Real, Result, Scalar, cast, map, multiply, product, scale_columns,
-    thin_svd,
+    Accum, Double, Error, Mat, MatMut, MatRef, Real, Result, Scalar, cast, map, multiply, product,
+    scale_columns, thin_svd,
 };
 use rankfold_prox_ops::Prox;
 
-use crate::problem::{Double, check_entries};
+use crate::problem::check_entries;
 use crate::{Method, Options};
 
 /// New columns, split into a part within a subspace and a sparse rest.

@@ -11,10 +11,10 @@ pub use figures::{figures, spectrogram};
 pub use l_curve::LCurve;
 use rankfold_admm_core::Observer;
 use rankfold_formats::{Format, Labels, MatrixFile, Outputs, ReadOptions, read_matrix};
-use rankfold_linalg::{AnyMatrix, Mat, MatRef, c64};
+use rankfold_linalg::{AnyMatrix, Double, Mat, MatRef, c64};
+use rankfold_mmv_doa::Stft;
 use rankfold_mmv_doa::mmv::{self, Problem, Solution, row_powers};
 pub use rankfold_mmv_doa::mmv::{Method, Options};
-use rankfold_mmv_doa::{Double, Stft};
 use rankfold_viz::short_number;
 
 use crate::{Report, Result};

@@ -1,7 +1,7 @@
 //! Finding the experts, each by a ladder that is climbed while the held-back error falls.
 
 use rand::SeedableRng;
-use rankfold_admm_core::{Certificate, Check, Driver, Iteration, Status, Step};
+use rankfold_admm_core::{Check, Driver, Iteration, Status, Step};
 use rankfold_hrmc::mixture::{Fit, Prior};
 use rankfold_linalg::random::Generator;
 use rankfold_linalg::{Mat, Result};
@@ -42,10 +42,6 @@ impl<F: FnMut() -> Result<(f64, f64)>> Iteration for Ladder<F> {
     fn step(&mut self) -> Result<Step> {
         let (gain, error) = self.0()?;
         Ok(Step { residual: gain, check: Check::Residual, measures: vec![("held_back_error", error)] })
-    }
-
-    fn certificate(&mut self) -> Result<Certificate> {
-        Ok(Certificate::default())
     }
 }
 

@@ -1,7 +1,7 @@
 //! The order of sweeps: grow and settle in turn, until that stops paying.
 
 use rand::RngExt;
-use rankfold_admm_core::{Certificate, Check, Iteration, Step};
+use rankfold_admm_core::{Check, Iteration, Step};
 use rankfold_linalg::random::Generator;
 use rankfold_linalg::{Observed, Result};
 
@@ -81,10 +81,6 @@ impl Iteration for Finish<'_> {
         let change = self.1.advance(&mut self.0)?;
         // The driver takes a residual that is not a number for a stall.
         Ok(step_of(&self.0, if self.1.is_crawling(4 * PATIENCE) { f64::NAN } else { change }, change))
-    }
-
-    fn certificate(&mut self) -> Result<Certificate> {
-        Ok(Certificate::default())
     }
 }
 
@@ -204,9 +200,5 @@ impl Iteration for Search<'_> {
         finished |= self.budget == 0;
         // Until the search ends, no change is small enough to stop it.
         Ok(step_of(&self.posterior, if finished { 0.0 } else { f64::INFINITY }, change))
-    }
-
-    fn certificate(&mut self) -> Result<Certificate> {
-        Ok(Certificate::default())
     }
 }

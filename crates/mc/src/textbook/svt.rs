@@ -6,7 +6,7 @@
 //!
 //! `Y` stays sparse and `X` stays factored.
 
-use rankfold_admm_core::{Certificate, Check, Driver, Iteration, Limits, Observer, Step, relative};
+use rankfold_admm_core::{Check, Driver, Iteration, Limits, Observer, Step, relative};
 use rankfold_linalg::{LowRank, Observed, Result, Scalar, SvdMethod, adjoint};
 use rankfold_prox_ops::{Prox, Soft, Spectral};
 
@@ -64,10 +64,6 @@ impl Iteration for Svt {
             check: Check::Residual,
             measures: vec![("primal", primal), ("rank", rank as f64)],
         })
-    }
-
-    fn certificate(&mut self) -> Result<Certificate> {
-        Ok(Certificate::default())
     }
 }
 

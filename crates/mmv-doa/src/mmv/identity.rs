@@ -2,13 +2,13 @@
 
 use rankfold_admm_core::{Certificate, Report, Status};
 use rankfold_linalg::statistics::median;
-use rankfold_linalg::{Error, Mat, MatRef, Result, c64, norm};
+use rankfold_linalg::{Double, Error, Mat, MatRef, Result, c64, norm};
 use rankfold_prox_ops::{Prox, Rowwise, Soft};
 
 use super::selection::{noise_ceiling, row_freedom};
 use super::{Method, Options, Solution, check_weights, row_norms, support_of};
 use crate::dense::{inner, largest, require_finite};
-use crate::{Double, Stft, refuse_any};
+use crate::{Stft, refuse_any};
 
 /// Picks the active rows of `y`, such as the live channels of a recording.
 ///

@@ -15,11 +15,10 @@ pub use identity::{Tones, keep_tones, select_rows};
 pub use options::{Method, Options};
 pub use path::{PathPoint, corner, path};
 use rankfold_admm_core::{Driver, Observer, Report, Silent};
-use rankfold_linalg::{Error, Mat, MatRef, Result, map, product};
+use rankfold_linalg::{Double, Error, Mat, MatRef, Result, map, product};
 pub(crate) use selection::noise_ceiling;
 pub use textbook::{LeastSquares, admm};
 
-use crate::Double;
 use crate::dense::{column_norms, columns, pseudo_inverse, require_finite};
 use scaled::Scaled;
 use working_set::WorkingSet;

@@ -8,12 +8,11 @@
 //! ∂f/∂γᵢ = 1 − ‖zᵢ‖²                ∇²f = 2·Re[(Aᴴ M⁻¹ A) ∘ conj(Z Zᴴ)]
 //! ```
 
-use rankfold_linalg::{Cholesky, Mat, map, product, scale_columns};
+use rankfold_linalg::{Cholesky, Double, Mat, map, product, scale_columns};
 
 use super::nonnegative::Quadratic;
 use super::scaled::Fit;
 use super::working_set::Goal;
-use crate::Double;
 use crate::dense::{add_to_diagonal, column_norms, columns, inner, largest, outer};
 
 /// The least ridge on the unit-diagonal Hessian. It keeps duplicate atoms factorable.

@@ -1,12 +1,12 @@
 //! Solutions along a sequence of λ, and the L-curve.
 
 use rankfold_admm_core::{Driver, Observer, Report};
-use rankfold_linalg::{Result, norm, require_positive};
+use rankfold_linalg::{Double, Result, norm, require_positive};
 
 use super::scaled::Scaled;
 use super::working_set::WorkingSet;
 use super::{Method, Options, Problem};
-use crate::{Double, refuse_any};
+use crate::refuse_any;
 
 /// The solution at one λ, in brief.
 #[derive(Debug, Clone)]

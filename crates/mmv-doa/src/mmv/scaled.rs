@@ -5,11 +5,10 @@
 
 use rankfold_admm_core::Certificate;
 use rankfold_linalg::{
-    Accum, Error, Mat, MatRef, Result, adjoint, map, multiply, product, scale_columns, thin_qr,
+    Accum, Double, Error, Mat, MatRef, Result, adjoint, map, multiply, product, scale_columns, thin_qr,
 };
 
 use super::Problem;
-use crate::Double;
 use crate::dense::{column_norms, columns, inner, largest, pseudo_inverse, require_finite};
 
 /// Coefficients on some atoms, and what they leave of the data.

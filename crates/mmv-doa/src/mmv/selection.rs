@@ -5,11 +5,10 @@
 //! values of λ that give the best support, the smallest wins, since it shrinks the least.
 
 use rankfold_admm_core::Driver;
-use rankfold_linalg::{Accum, Result, multiply, orthonormalize, product};
+use rankfold_linalg::{Accum, Double, Result, multiply, orthonormalize, product};
 
 use super::Options;
 use super::working_set::WorkingSet;
-use crate::Double;
 use crate::dense::inner;
 
 /// The ratio of one λ on the path to the one before.

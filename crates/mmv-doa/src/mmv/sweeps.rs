@@ -4,11 +4,10 @@
 //! while its rows are updated in turn, and a second product brings the residual up to date.
 
 use rankfold_linalg::simd::{dot, vectorized};
-use rankfold_linalg::{Accum, Mat, multiply, product};
+use rankfold_linalg::{Accum, Double, Mat, multiply, product};
 
 use super::scaled::Fit;
 use super::working_set::Goal;
-use crate::Double;
 use crate::dense::{column_norms, largest};
 
 /// Atoms in a block.

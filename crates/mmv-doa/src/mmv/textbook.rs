@@ -9,14 +9,13 @@ use rankfold_admm_core::{
     Silent, Step,
 };
 use rankfold_linalg::{
-    Accum, Cholesky, Error, Mat, MatMut, MatRef, Result, map, multiply, norm, product, spectral_norm,
+    Accum, Cholesky, Double, Error, Mat, MatMut, MatRef, Result, map, multiply, norm, product, spectral_norm,
 };
 use rankfold_prox_ops::{Ball, Entrywise, Penalty, Prox, Rowwise};
 
 use super::scaled::Scaled;
 use super::working_set::WorkingSet;
 use super::{Options, Problem, Solution, row_norms, selection, support_of};
-use crate::Double;
 use crate::dense::{add_to_diagonal, outer, require_finite};
 
 /// The prox of `½‖Y − A·X‖²`. It factors `AᴴA + ρI`, or `AAᴴ + ρI` for a wide `A`, once for each ρ.

@@ -2,12 +2,11 @@
 //! use, solves on that set alone, and certifies the result against the whole dictionary.
 
 use rankfold_admm_core::{Certificate, Check, Driver, Iteration, Status, Step};
-use rankfold_linalg::{Mat, Result, product, scale_columns};
+use rankfold_linalg::{Double, Mat, Result, product, scale_columns};
 
 use super::newton::Newton;
 use super::scaled::{Fit, Scaled};
 use super::sweeps::Sweeps;
-use crate::Double;
 use crate::dense::{column_norms, columns, largest};
 
 /// Atoms added in a round, at least. Past this the set may double, so a large support takes few rounds.

@@ -5,9 +5,9 @@ use rankfold_eval::joint_sparse::{lambda_max, optimality};
 use rankfold_eval::relative_error;
 use rankfold_linalg::faer::mat;
 use rankfold_linalg::random::{gaussian, seeded};
-use rankfold_linalg::{Mat, c64, map, norm, product};
+use rankfold_linalg::{Double, Mat, c64, map, norm, product};
+use rankfold_mmv_doa::Stft;
 use rankfold_mmv_doa::mmv::{self, Options, Problem, solve, solve_with};
-use rankfold_mmv_doa::{Double, Stft};
 use rankfold_synth::joint_sparse::{Dictionary, JointSparse, Mixture, TonesAndClicks};
 
 use crate::{assert_near, refusal};

@@ -10,12 +10,12 @@ mod witness;
 
 use rankfold_admm_core::{Driver, Observer, Report, Status};
 use rankfold_linalg::simd::vectorized;
-use rankfold_linalg::{LowRank, Mat, MatRef, Result, Scalar, zeros};
+use rankfold_linalg::{Double, LowRank, Mat, MatRef, Result, Scalar, zeros};
 
 use self::solver::{Answer, Solver};
 use self::splitting::Splitting;
 use crate::blocks::over_fit;
-use crate::problem::{Double, Problem};
+use crate::problem::Problem;
 use crate::{Decomposition, Method, Noise, Options};
 
 /// The accuracy sought on exact data, where a gap of 1e-4 alone leaves errors of 1e-4 in `L`.

@@ -1,13 +1,13 @@
 //! Estimating the deviation of dense noise.
 
-use rankfold_admm_core::{Certificate, Check, Driver, Iteration, Step};
-use rankfold_linalg::Result;
+use rankfold_admm_core::{Check, Driver, Iteration, Step};
 use rankfold_linalg::statistics::{SIGMA_PER_MEDIAN, median};
+use rankfold_linalg::{Double, Result};
 
 use super::refit::Refit;
 use super::splitting::Splitting;
 use super::{exact_misfit, goal};
-use crate::problem::{Double, Problem};
+use crate::problem::Problem;
 
 /// Each round cuts σ severalfold, so this many span the range of double precision.
 const ROUNDS: usize = 20;
@@ -28,10 +28,6 @@ impl<D: Double> Iteration for Rough<'_, D> {
         let progress = self.1.advance(self.0, 1.0)?;
         self.1.balance(self.0, &progress);
         Ok(Step { residual: progress.likely_gap(), check: Check::Residual, measures: progress.measures() })
-    }
-
-    fn certificate(&mut self) -> Result<Certificate> {
-        Ok(Certificate::default())
     }
 }
 

@@ -1,9 +1,7 @@
 //! A robust measure of each line's error, from a sample of its entries.
 
 use rankfold_linalg::simd::vectorized;
-use rankfold_linalg::{Mat, MatRef, Real, product};
-
-use crate::problem::Double;
+use rankfold_linalg::{Double, Mat, MatRef, Real, product};
 
 /// Observed entries read for each line. A median of so few would fail at 30% outliers, so it is a quartile.
 const SAMPLE: usize = 32;

@@ -6,14 +6,15 @@
 use rankfold_linalg::simd::vectorized;
 use rankfold_linalg::statistics::median;
 use rankfold_linalg::{
-    Dense, LowRank, Mat, MatRef, Operand, Real, Result, Scalar, cast, map, orthonormalize, product, thin_svd,
+    Dense, Double, LowRank, Mat, MatRef, Operand, Real, Result, Scalar, cast, map, orthonormalize, product,
+    thin_svd,
 };
 
 use super::quartiles::LineSample;
 use super::sweep::narrowed;
 use super::{EXACT, exact_misfit};
 use crate::blocks::{over_product, split};
-use crate::problem::{Double, Problem};
+use crate::problem::Problem;
 
 /// An inner loop that keeps more of its error than this in a step has met noise or a wrong rank.
 pub(super) const STALL: f64 = 0.9;

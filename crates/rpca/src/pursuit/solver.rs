@@ -1,13 +1,13 @@
 //! When to split, refit, prove and polish.
 
 use rankfold_admm_core::{Certificate, Check, Iteration, Step};
-use rankfold_linalg::{LowRank, Result, Scalar};
+use rankfold_linalg::{Double, LowRank, Result, Scalar};
 
 use super::refit::{NEARLY_EXACT, Refit, is_uneven};
 use super::splitting::{Progress, Splitting};
 use super::witness::witness;
 use super::{EXACT, exact_misfit, goal};
-use crate::problem::{Double, Problem};
+use crate::problem::Problem;
 
 /// Before the drift falls this low, a repeated rank is a coincidence.
 const REFIT_DRIFT: f64 = 0.4;

@@ -8,11 +8,11 @@
 //! Lagrangian method, can freeze the iterate at a point that is feasible but not optimal.
 
 use rankfold_linalg::simd::vectorized;
-use rankfold_linalg::{Dense, LowRank, Real, Result, Scalar, SubspaceSvd, SvdEngine, cast};
+use rankfold_linalg::{Dense, Double, LowRank, Real, Result, Scalar, SubspaceSvd, SvdEngine, cast};
 
 use super::sweep::{Pull, Sums, narrowed};
 use crate::blocks::{over_fit, split};
-use crate::problem::{Double, Problem};
+use crate::problem::Problem;
 
 /// α. Both 1.4 and 1.8 take more iterations.
 const RELAXATION: f64 = 1.6;

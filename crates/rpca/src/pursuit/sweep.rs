@@ -1,9 +1,9 @@
 //! The entrywise half of a Douglas–Rachford step, fused into one pass since memory traffic bounds it.
 
 use rankfold_linalg::simd::{accumulate, vectorized};
-use rankfold_linalg::{Real, Scalar};
+use rankfold_linalg::{Double, Real, Scalar};
 
-use crate::problem::{Double, Problem};
+use crate::problem::Problem;
 
 /// Entries whose terms are summed side by side, which lets the compiler vectorise the sums.
 const RUN: usize = 128;

@@ -5,12 +5,12 @@
 
 use rankfold_linalg::faer::concat;
 use rankfold_linalg::simd::vectorized;
-use rankfold_linalg::{Accum, Dense, LowRank, Mat, Real, Scalar, map, multiply, norm, product};
+use rankfold_linalg::{Accum, Dense, Double, LowRank, Mat, Real, Scalar, map, multiply, norm, product};
 
 use super::refit::{Pace, Refit, STALL};
 use super::sweep::narrowed;
 use crate::blocks::{over_fit, over_product, split};
-use crate::problem::{Double, Problem};
+use crate::problem::Problem;
 
 /// Corrects the guess `y` until the conditions hold to `tol`, or gives `None` if they will not.
 pub(super) fn witness<D: Double, W: Scalar>(

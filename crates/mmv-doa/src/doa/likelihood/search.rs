@@ -1,6 +1,6 @@
 //! Counting the sources: each iteration adds one, and refines them all.
 
-use rankfold_admm_core::{Certificate, Check, Iteration, Step};
+use rankfold_admm_core::{Check, Iteration, Step};
 use rankfold_linalg::{Eigen, Error, Result};
 
 use super::scoring::FINE;
@@ -161,9 +161,5 @@ impl Iteration for Search<'_> {
             vec![("sources", self.latest.model.directions.len() as f64), ("score", self.latest.score)];
         let residual = if has_grown && !self.is_finished() { 1.0 / (1.0 + measures[0].1) } else { 0.0 };
         Ok(Step { residual, check: Check::Residual, measures })
-    }
-
-    fn certificate(&mut self) -> Result<Certificate> {
-        Ok(Certificate::default())
     }
 }

@@ -7,7 +7,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use rankfold_admm_core::{Certificate, Check, Driver, Iteration, Report, Step};
+use rankfold_admm_core::{Check, Driver, Iteration, Report, Step};
 use rankfold_linalg::Result;
 use rankfold_linalg::statistics::median;
 
@@ -84,10 +84,6 @@ impl Iteration for Election<'_> {
     fn step(&mut self) -> Result<Step> {
         let residual = self.elect().map_or(0.0, |()| (self.winners.len() as f64).recip());
         Ok(Step { residual, check: Check::Residual, measures: vec![("sources", self.winners.len() as f64)] })
-    }
-
-    fn certificate(&mut self) -> Result<Certificate> {
-        Ok(Certificate::default())
     }
 }
 

@@ -6,7 +6,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use rankfold_admm_core::{Certificate, Check, Driver, Iteration, Report, Step};
+use rankfold_admm_core::{Check, Driver, Iteration, Report, Step};
 use rankfold_linalg::{Eigen, Error, Mat, Result, c64, product};
 use rayon::prelude::*;
 
@@ -191,10 +191,6 @@ impl Iteration for Search<'_> {
             check: Check::Residual,
             measures: vec![("sources", self.directions.len() as f64)],
         })
-    }
-
-    fn certificate(&mut self) -> Result<Certificate> {
-        Ok(Certificate::default())
     }
 }
 
