@@ -1,7 +1,7 @@
 //! The alternating direction method of multipliers, over two proximal operators.
 
 use rankfold_linalg::simd::{accumulate, dot};
-use rankfold_linalg::{Mat, Real, Result, Scalar, require_positive, scale_columns};
+use rankfold_linalg::{Mat, Real, Result, Scalar, require_positive, scale_columns, update_columns};
 use rankfold_prox_ops::Prox;
 
 use crate::{Certificate, Check, Iteration, PenaltySchedule, Step, relative};
@@ -98,23 +98,30 @@ impl<T: Scalar, F: Prox<T>, G: Prox<T>, S: PenaltySchedule> Admm<T, F, G, S> {
                 difference.dot(difference).widen()
             })
         };
-        let mut squares = [0.0; 5];
-        for j in 0..self.u.ncols() {
-            let (x, z, u) = (self.x.col_as_slice(j), self.z.col_as_slice(j), self.u.col_as_slice_mut(j));
-            u.iter_mut().zip(x.iter().zip(z)).for_each(|(u, (&x, &z))| *u += x - z);
-            let previous = self.next_z.col_as_slice(j);
-            let column = [dot(x, x), dot(z, z), dot(u, u), distance(x, z), distance(z, previous)];
-            squares.iter_mut().zip(column).for_each(|(square, part)| *square += part);
-        }
-        squares
+        let Self { x, z, next_z: previous, u, .. } = self;
+        let [x, z, previous] = [&*x, z, previous];
+        update_columns(
+            [u],
+            #[inline(always)]
+            |j, [u]| {
+                let (x, z) = (x.col_as_slice(j), z.col_as_slice(j));
+                u.iter_mut().zip(x.iter().zip(z)).for_each(|(u, (&x, &z))| *u += x - z);
+                [dot(x, x), dot(z, z), dot(u, u), distance(x, z), distance(z, previous.col_as_slice(j))]
+            },
+        )
     }
 }
 
-fn combine<T: Scalar>(out: &mut Mat<T>, a: &Mat<T>, b: &Mat<T>, f: impl Fn(T, T) -> T) {
-    for j in 0..out.ncols() {
-        let pairs = a.col_as_slice(j).iter().zip(b.col_as_slice(j));
-        out.col_as_slice_mut(j).iter_mut().zip(pairs).for_each(|(out, (&a, &b))| *out = f(a, b));
-    }
+fn combine<T: Scalar>(out: &mut Mat<T>, a: &Mat<T>, b: &Mat<T>, f: impl Fn(T, T) -> T + Sync) {
+    update_columns(
+        [out],
+        #[inline(always)]
+        |j, [out]| {
+            let pairs = a.col_as_slice(j).iter().zip(b.col_as_slice(j));
+            out.iter_mut().zip(pairs).for_each(|(out, (&a, &b))| *out = f(a, b));
+            []
+        },
+    );
 }
 
 impl<T: Scalar, F: Prox<T>, G: Prox<T>, S: PenaltySchedule> Iteration for Admm<T, F, G, S> {

@@ -4,7 +4,7 @@ use faer::reborrow::ReborrowMut;
 use faer::{Conj, Mat, MatMut, MatRef};
 
 use crate::backend::Decompositions;
-use crate::{Error, LowRank, Real, Result, Scalar, cast, gram, map, product, scale_columns};
+use crate::{Eigen, Error, LowRank, Real, Result, Scalar, cast, gram, map, product, scale_columns};
 
 /// The factor `L` of a positive definite matrix `L·Lᴴ`.
 #[derive(Debug, Clone)]
@@ -40,40 +40,9 @@ impl<T: Scalar> Cholesky<T> {
     }
 }
 
-/// The eigendecomposition of a Hermitian matrix.
-#[derive(Debug, Clone)]
-pub struct Eigen<T> {
-    /// Eigenvalues, largest first.
-    pub values: Vec<f64>,
-    /// Orthonormal eigenvectors, one a column.
-    pub vectors: Mat<T>,
-}
-
-const NO_EIGENVALUES: Error = Error::Numerical("an eigendecomposition did not converge");
-
-impl<T: Scalar> Eigen<T> {
-    /// Decomposes a Hermitian matrix from its lower triangle.
-    pub fn new(matrix: MatRef<T>) -> Result<Self> {
-        let Some((unit, scale)) = normalized(matrix)? else {
-            let order = matrix.nrows();
-            return Ok(Self { values: vec![0.0; order], vectors: Mat::identity(order, order) });
-        };
-        let (values, vectors) = T::Double::eigen(unit.as_ref()).ok_or(NO_EIGENVALUES)?;
-        let values = values.iter().rev().map(|value| value * scale).collect();
-        Ok(Self { values, vectors: cast(vectors.as_ref().reverse_cols()) })
-    }
-
-    /// The eigenvalues alone, largest first.
-    pub fn values(matrix: MatRef<T>) -> Result<Vec<f64>> {
-        let Some((unit, scale)) = normalized(matrix)? else { return Ok(vec![0.0; matrix.nrows()]) };
-        let values = T::Double::eigenvalues(unit.as_ref()).ok_or(NO_EIGENVALUES)?;
-        Ok(values.iter().rev().map(|value| value * scale).collect())
-    }
-}
-
 /// The matrix over its largest part, and that part; `None` for a zero matrix. faer's iterations can overflow
 /// or fail to end otherwise.
-fn normalized<T: Scalar>(matrix: MatRef<T>) -> Result<Option<(Mat<T::Double>, f64)>> {
+pub(crate) fn normalized<T: Scalar>(matrix: MatRef<T>) -> Result<Option<(Mat<T::Double>, f64)>> {
     if !matrix.is_all_finite() {
         return Err(Error::Numerical("a matrix to decompose holds values that are not finite"));
     }

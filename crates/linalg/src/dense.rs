@@ -25,7 +25,7 @@ impl<T: Scalar> Dense<T> {
     }
 
     /// A new matrix of `f` of each entry.
-    pub fn map<U: Copy>(matrix: MatRef<U>, f: impl Fn(U) -> T) -> Self {
+    pub fn map<U: Copy + Sync>(matrix: MatRef<U>, f: impl Fn(U) -> T + Sync) -> Self {
         let mut out = Self::zeros(matrix.nrows(), matrix.ncols());
         map_into(out.view_mut(), matrix, f);
         out

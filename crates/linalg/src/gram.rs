@@ -93,7 +93,11 @@ fn wide<T>(a: MatRef<'_, T>) -> MatRef<'_, T> {
 
 /// The largest singular value.
 pub fn spectral_norm<T: Scalar>(a: MatRef<T>) -> Result<f64> {
-    Ok(Eigen::values(gram(wide(a)).as_ref())?.first().map_or(0.0, |square| square.max(0.0).sqrt()))
+    Ok(largest_eigenvalue::<T>(&gram(wide(a)))?.sqrt())
+}
+
+fn largest_eigenvalue<T: Scalar>(gram: &Mat<T::Double>) -> Result<f64> {
+    Ok(Eigen::<T>::above(gram.as_ref(), 0.0, 1)?.values.pop().unwrap_or(0.0))
 }
 
 /// An upper bound on the spectral norm, which is tight unless the norm is below `hoped`.
@@ -105,8 +109,8 @@ pub fn spectral_bound<T: Scalar>(a: MatRef<T>, hoped: f64) -> Result<f64> {
     let (order, rounding) = (a.nrows(), |terms: usize| 1.0 + (terms as f64).sqrt() * T::EPSILON);
     // On a very wide matrix the Gram matrix is nearly all of the cost, so the norm itself comes free.
     if a.ncols() >= 8 * order {
-        let squares = Eigen::values(deflated_gram(a, Mat::zeros(order, 0).as_ref()).as_ref())?;
-        return Ok(squares.first().map_or(0.0, |square| (square * rounding(BLOCK)).max(0.0).sqrt()));
+        let square = largest_eigenvalue::<T>(&deflated_gram(a, Mat::zeros(order, 0).as_ref()))?;
+        return Ok((square * rounding(BLOCK)).sqrt());
     }
     let mut slack = zeros::<T>(order, order);
     add_gram(slack.as_mut(), a, threads_for(order * order / 2 * a.ncols()));

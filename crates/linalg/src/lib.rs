@@ -1,8 +1,10 @@
 #![doc = include_str!("../README.md")]
 
 mod backend;
+mod columns;
 mod decompose;
 mod dense;
+mod eigen;
 mod error;
 mod gram;
 mod low_rank;
@@ -15,8 +17,10 @@ pub mod simd;
 pub mod statistics;
 mod svd;
 
-pub use decompose::{Cholesky, Eigen, orthonormalize, thin_qr, thin_svd};
+pub use columns::{column_blocks, threads_for_pass, update_columns};
+pub use decompose::{Cholesky, orthonormalize, thin_qr, thin_svd};
 pub use dense::{Dense, zeros};
+pub use eigen::Eigen;
 pub use error::{Error, Result, require_non_negative, require_positive};
 pub use faer::{self, Accum, Mat, MatMut, MatRef, c32, c64};
 pub use gram::{gram, spectral_bound, spectral_norm};

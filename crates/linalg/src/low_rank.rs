@@ -2,7 +2,7 @@
 
 use faer::{Accum, Mat, MatMut};
 
-use crate::{Scalar, cast, map, multiply, scale_columns, zeros};
+use crate::{Real, Scalar, cast, map, multiply, scale_columns, zeros};
 
 /// The matrix `u·diag(s)·vᴴ`, with orthonormal columns in `u` and `v` up to rounding.
 #[derive(Debug, Clone, PartialEq)]
@@ -47,6 +47,12 @@ impl<T: Scalar> LowRank<T> {
         let mut weighted = self.u.clone();
         scale_columns(&mut weighted, self.s.iter().copied());
         weighted
+    }
+
+    /// One entry of the product.
+    pub fn entry(&self, i: usize, j: usize) -> T {
+        let terms = self.u.row(i).iter().zip(self.v.row(j).iter()).zip(&self.s);
+        terms.map(|((&u, &v), &s)| (u * v.conjugate()).times(Real::narrow(s))).sum()
     }
 
     /// Overwrites `out` with the product.

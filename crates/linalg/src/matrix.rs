@@ -1,8 +1,9 @@
 //! Entrywise work on dense matrices.
 
 use faer::{Mat, MatMut, MatRef, c32, c64};
+use rayon::prelude::*;
 
-use crate::{Real, Scalar, simd, zeros};
+use crate::{Real, Scalar, column_blocks, simd, threads_for_pass, zeros};
 
 /// A matrix whose scalar type is known only at run time, as when it comes from a file.
 #[derive(Debug, Clone, PartialEq)]
@@ -65,9 +66,20 @@ impl AnyMatrix {
 }
 
 /// Writes `f` of each entry of `from` to `out`, in tiles when the two are laid out differently.
-pub(crate) fn map_into<T: Copy, U>(mut out: MatMut<U>, from: MatRef<T>, f: impl Fn(T) -> U) {
-    const TILE: usize = 64;
+pub(crate) fn map_into<T: Copy + Sync, U: Send>(out: MatMut<U>, from: MatRef<T>, f: impl Fn(T) -> U + Sync) {
     assert_eq!(out.shape(), from.shape());
+    let width = from.ncols().div_ceil(threads_for_pass(from.nrows() * from.ncols()));
+    if width == from.ncols() {
+        return map_share(out, from, &f);
+    }
+    column_blocks(out, width).collect::<Vec<_>>().into_par_iter().enumerate().for_each(|(share, out)| {
+        let from = from.subcols(share * width, out.ncols());
+        map_share(out, from, &f);
+    });
+}
+
+fn map_share<T: Copy, U>(mut out: MatMut<U>, from: MatRef<T>, f: impl Fn(T) -> U) {
+    const TILE: usize = 64;
     let rows = from.nrows();
     let height = if from.row_stride() == 1 { rows.max(1) } else { TILE };
     simd::vectorized(
@@ -89,7 +101,7 @@ pub(crate) fn map_into<T: Copy, U>(mut out: MatMut<U>, from: MatRef<T>, f: impl 
 }
 
 /// A new matrix of `f` of each entry. It is quick for transposed views too.
-pub fn map<T: Copy, U: Scalar>(matrix: MatRef<T>, f: impl Fn(T) -> U) -> Mat<U> {
+pub fn map<T: Copy + Sync, U: Scalar>(matrix: MatRef<T>, f: impl Fn(T) -> U + Sync) -> Mat<U> {
     let mut out = zeros(matrix.nrows(), matrix.ncols());
     map_into(out.as_mut(), matrix, f);
     out

@@ -1,6 +1,8 @@
 //! Loops that run with the widest vector instructions that the processor has.
 
-use crate::{Real, Scalar};
+use rayon::prelude::*;
+
+use crate::{Real, Scalar, threads_for_pass};
 
 /// Independent partial sums in [`accumulate`]. Rounding forbids the compiler to invent them.
 pub const LANES: usize = 16;
@@ -34,6 +36,17 @@ pub fn accumulate<A: Copy, B: Copy, R: Real>(a: &[A], b: &[B], term: impl Fn(A, 
             total
         },
     )
+}
+
+/// [`accumulate`] on all threads, for long slices. The parts are added in order.
+pub fn accumulate_shared<A: Copy + Sync, B: Copy + Sync, R: Real>(
+    a: &[A],
+    b: &[B],
+    term: impl Fn(A, B) -> R + Copy + Sync,
+) -> f64 {
+    let length = a.len().div_ceil(threads_for_pass(a.len())).max(1);
+    let parts = a.par_chunks(length).zip_eq(b.par_chunks(length)).map(|(a, b)| accumulate(a, b, term));
+    parts.collect::<Vec<_>>().iter().sum()
 }
 
 /// Out of line, since the compiler otherwise lays out the loop before it to suit this sum, not the loads.

@@ -88,3 +88,59 @@ fn values_that_are_not_finite_are_an_error() {
     assert!(thin_svd(Mat::full(3, 3, f64::NAN).as_ref()).is_err());
     assert!(Eigen::new(Mat::full(3, 3, f64::INFINITY).as_ref()).is_err());
 }
+
+/// Builds a matrix with these eigenvalues, and checks the pairs above one against them and their definition.
+fn assert_finds_leading_pairs<T: Scalar>(values: &[f64], threads: usize) {
+    let (order, generator) = (values.len(), &mut seeded(7));
+    let rotated = orthonormalize(gaussian::<T::Double>(order, order, generator).as_ref());
+    for basis in [rotated, Mat::identity(order, order)] {
+        let matrix = LowRank { u: basis.clone(), s: values.to_vec(), v: basis }.expand();
+        let eigen = on_threads(threads, || Eigen::<T>::above(matrix.as_ref(), 1.0, usize::MAX)).unwrap();
+        let (count, largest) = (values.partition_point(|&value| value > 1.0), values[0].max(1.0));
+        assert_eq!(eigen.values.len(), count);
+        assert!(
+            eigen.values.iter().zip(values).all(|(found, value)| (found - value).abs() < 1e-13 * largest)
+        );
+        let vectors: Mat<T::Double> = cast(eigen.vectors.as_ref());
+        let mut stretched = vectors.clone();
+        scale_columns(&mut stretched, eigen.values);
+        let overlap = product(vectors.adjoint(), vectors.as_ref()) - Mat::<T::Double>::identity(count, count);
+        assert!(overlap.norm_max() < 200.0 * T::EPSILON);
+        assert!(
+            (product(matrix.as_ref(), vectors.as_ref()) - stretched).norm_max()
+                < 200.0 * T::EPSILON * largest
+        );
+    }
+}
+
+#[test]
+fn leading_eigenpairs_are_found_in_spread_clustered_and_repeated_spectra() {
+    let spectra: [fn(f64) -> f64; 5] = [
+        |k| 1.7 - k / 101.0,
+        |k| 1e9 * 0.7f64.powf(k),
+        |k| if k < 30.0 { 2.0 - 1e-13 * k } else { 0.5 },
+        |k| (4.5 - (k / 9.0).floor()).max(-1.0),
+        |_| 0.0,
+    ];
+    for (spectrum, order) in
+        spectra.into_iter().flat_map(|spectrum| [1, 2, 3, 17, 200].map(|n| (spectrum, n)))
+    {
+        let values: Vec<f64> = (0..order).map(|k| spectrum(k.into())).collect();
+        assert_finds_leading_pairs::<f64>(&values, 1);
+        assert_finds_leading_pairs::<f32>(&values, 3);
+        assert_finds_leading_pairs::<c64>(&values, 2);
+    }
+}
+
+#[test]
+fn threaded_passes_visit_each_entry_once() {
+    let matrix = gaussian::<f64>(700, 601, &mut seeded(8));
+    let mut doubled = on_threads(3, || map(matrix.transpose(), |x| 2.0 * x));
+    assert_eq!(doubled, Mat::from_fn(601, 700, |i, j| 2.0 * matrix[(j, i)]));
+    let visit = |j: usize, [column]: [&mut [f64]; 1]| {
+        column.fill(j as f64);
+        [column.len() as f64]
+    };
+    assert_eq!(on_threads(3, || update_columns([&mut doubled], visit)), [700.0 * 601.0]);
+    assert_eq!(doubled, Mat::from_fn(601, 700, |_, j| j as f64));
+}

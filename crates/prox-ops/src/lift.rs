@@ -1,5 +1,6 @@
 //! A scalar rule applied to each entry, row or column.
 
+use rankfold_linalg::simd::{LANES, vectorized};
 use rankfold_linalg::{Error, Mat, MatMut, Real, Result, Scalar};
 
 use crate::rule::weighted;
@@ -36,6 +37,35 @@ impl<S: Shrink> Entrywise<S> {
         check_weights(weights.col_iter().flat_map(|column| column.iter().copied()))?;
         Ok(Self { rule, weights: Some(weights) })
     }
+
+    /// Shrinks one entry, and returns its penalty.
+    #[inline(always)]
+    fn shrink<T: Scalar>(&self, entry: &mut T, step: f64, weight: f64) -> f64 {
+        let size = entry.cast::<T::Double>().size();
+        let (shrunk, penalty) = weighted(&self.rule, size, step, weight);
+        *entry = if T::IS_REAL {
+            T::of(shrunk.copysign(entry.re().widen()))
+        } else {
+            entry.times(ratio(shrunk, size))
+        };
+        penalty
+    }
+
+    /// The same for entries of weight one, side by side.
+    fn shrink_runs<T: Scalar>(&self, runs: &mut [[T; LANES]], step: f64) -> f64 {
+        vectorized(
+            #[inline(always)]
+            || {
+                let mut totals = [0.0; LANES];
+                for run in runs {
+                    for (total, entry) in totals.iter_mut().zip(run) {
+                        *total += self.shrink(entry, step, 1.0);
+                    }
+                }
+                totals.iter().sum()
+            },
+        )
+    }
 }
 
 impl<T: Scalar, S: Shrink> Prox<T> for Entrywise<S> {
@@ -45,17 +75,16 @@ impl<T: Scalar, S: Shrink> Prox<T> for Entrywise<S> {
             return Err(Error::input(format!("the weights are {rows}×{cols}, but the matrix is {m}×{n}")));
         }
         let mut total = 0.0;
-        for (j, column) in x.col_iter_mut().enumerate() {
+        for (j, mut column) in x.col_iter_mut().enumerate() {
             let weights = self.weights.as_ref().map(|weights| weights.col_as_slice(j));
-            for (i, entry) in column.iter_mut().enumerate() {
-                let size = entry.cast::<T::Double>().size();
-                let (shrunk, penalty) = weighted(&self.rule, size, step, weights.map_or(1.0, |w| w[i]));
-                *entry = if T::IS_REAL {
-                    T::of(shrunk.copysign(entry.re().widen()))
-                } else {
-                    entry.times(ratio(shrunk, size))
-                };
-                total += penalty;
+            let mut done = 0;
+            if let (None, Some(entries)) = (weights, column.as_mut().try_as_col_major_mut()) {
+                let runs = entries.as_slice_mut().as_chunks_mut().0;
+                done = runs.len() * LANES;
+                total += self.shrink_runs(runs, step);
+            }
+            for i in done..column.nrows() {
+                total += self.shrink(&mut column[i], step, weights.map_or(1.0, |weights| weights[i]));
             }
         }
         Ok(total)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rankfold_linalg::{Accum, LowRank, MatMut, MatRef, Scalar, multiply};
+use rankfold_linalg::{Accum, LowRank, MatMut, MatRef, Scalar, column_blocks, multiply};
 use rayon::prelude::*;
 
 /// Entries in a block, which with the data beside it should stay in a core's own cache.
@@ -52,12 +52,5 @@ pub(crate) fn over_fit<W: Scalar, S: Send, R: Send>(
 /// [`split`], for a matrix of any layout.
 pub(crate) fn split_view<E>(matrix: MatMut<'_, E>) -> impl Iterator<Item = MatMut<'_, E>> {
     let width = block_width(matrix.nrows());
-    let mut rest = Some(matrix);
-    std::iter::from_fn(move || {
-        let matrix = rest.take().filter(|matrix| matrix.ncols() > 0)?;
-        let cut = width.min(matrix.ncols());
-        let (block, others) = matrix.split_at_col_mut(cut);
-        rest = Some(others);
-        Some(block)
-    })
+    column_blocks(matrix, width)
 }

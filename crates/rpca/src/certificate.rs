@@ -5,7 +5,7 @@
 
 use std::iter::repeat;
 
-use rankfold_linalg::simd::{accumulate, vectorized};
+use rankfold_linalg::simd::{accumulate, accumulate_shared, vectorized};
 use rankfold_linalg::{
     Dense, Double, GramSvd, LowRank, Real, Result, Scalar, SubspaceSvd, SvdEngine, cast, norm,
     spectral_bound, thin_svd,
@@ -110,7 +110,7 @@ impl<D: Double> Problem<D> {
         self.subtract_and_confine(&mut y, &LowRank::zeros(rows, cols));
         let shrink = spectral_bound(y.view(), 1.0 + tol / 4.0)?.max(1.0).recip();
         let (nu, lambda, loss, nonnegative) = (self.nu, self.lambda, self.loss(), self.nonnegative);
-        Ok(accumulate(&self.data, &y, move |data, y| {
+        Ok(accumulate_shared(&self.data, &y, move |data, y| {
             let y = y.cast::<D>().times(shrink);
             // This is the least of h(M − L) + Y·L, which lies at L = 0 if its free minimiser is negative.
             let is_at_zero = nonnegative & ((y.re() > lambda) | (data.re() < nu * y.re()));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rankfold_linalg::simd::accumulate;
+use rankfold_linalg::simd::accumulate_shared;
 use rankfold_linalg::statistics::median;
 use rankfold_linalg::{Dense, Double, Error, LowRank, MatRef, Real, Result, Scalar};
 
@@ -42,12 +42,13 @@ impl<D: Double> Problem<D> {
         let unit = if scale > 0.0 { scale } else { 1.0 };
         let data = Dense::map(wide, |x| D::from_parts(x.re().widen() / unit, x.im().widen() / unit));
 
-        let count = |test: fn(D) -> bool| accumulate(&data, &data, |x, _| f64::from(test(x)));
-        let unusual = count(|x| x.is_missing() | (x.re().abs() + x.im().abs() > RANGE));
+        let is_unusual = |x: D| x.is_missing() | (x.re().abs() + x.im().abs() > RANGE);
+        let unusual = accumulate_shared(&data, &data, move |x, _| f64::from(is_unusual(x)));
+        let missing = || accumulate_shared(&data, &data, |x, _| f64::from(x.is_missing()));
         if unusual > 0.0 || scale.is_infinite() {
             check_entries(matrix, scale)?;
         }
-        let coverage = 1.0 - if unusual > 0.0 { count(D::is_missing) / data.len() as f64 } else { 0.0 };
+        let coverage = 1.0 - if unusual > 0.0 { missing() / data.len() as f64 } else { 0.0 };
         let lambda = options.lambda.unwrap_or((coverage * wide.ncols() as f64).sqrt().recip());
         let (rounding, nonnegative) = (T::EPSILON, options.nonnegative);
         Ok(Self { data, scale, transposed, rounding, coverage, lambda, nu: 0.0, nonnegative })
@@ -96,22 +97,25 @@ impl<D: Double> Problem<D> {
     }
 }
 
-/// The median size of a spread-out sample of the entries that are neither zero nor missing.
-fn typical_size<T: Scalar>(matrix: MatRef<T>) -> f64 {
-    let (rows, cols) = matrix.shape();
-    let sample = |stride: usize| {
-        let sizes =
-            (0..rows * cols).step_by(stride).map(|index| matrix[(index % rows, index / rows)].magnitude());
-        sizes.filter(|&size| size > 0.0).collect::<Vec<_>>()
-    };
+/// About `count` positions, spread evenly over a matrix of this shape.
+pub(crate) fn spread((rows, cols): (usize, usize), count: usize) -> impl Iterator<Item = (usize, usize)> {
     // A stride that shared a factor with the rows would visit only some of them.
     let is_coprime = |stride: &usize| {
         (2..=*stride.min(&rows)).all(|d| !stride.is_multiple_of(d) || !rows.is_multiple_of(d))
     };
-    let stride = ((rows * cols).div_ceil(SCALE_SAMPLE)..).find(is_coprime).unwrap_or(1);
-    let mut sizes = sample(stride);
+    let stride = ((rows * cols).div_ceil(count)..).find(is_coprime).unwrap_or(1);
+    (0..rows * cols).step_by(stride).map(move |index| (index % rows, index / rows))
+}
+
+/// The median size of a spread-out sample of the entries that are neither zero nor missing.
+fn typical_size<T: Scalar>(matrix: MatRef<T>) -> f64 {
+    let sample = |count: usize| {
+        let sizes = spread(matrix.shape(), count).map(|position| matrix[position].magnitude());
+        sizes.filter(|&size| size > 0.0).collect::<Vec<_>>()
+    };
+    let mut sizes = sample(SCALE_SAMPLE);
     if sizes.len() < SCALE_SAMPLE / 64 {
-        sizes = sample(1);
+        sizes = sample(usize::MAX);
     }
     median(&mut sizes).unwrap_or(0.0)
 }

@@ -3,7 +3,7 @@
 use rankfold_admm_core::{Certificate, Check, Driver, Geometric, Iteration, Observer, PenaltySchedule, Step};
 use rankfold_linalg::{
     Dense, Error, LowRank, Mat, MatRef, Real, Result, Scalar, SubspaceSvd, SvdEngine, SvdMethod, map, norm,
-    simd, thin_svd, zeros,
+    simd, thin_svd, update_columns, zeros,
 };
 use rankfold_prox_ops::{Entrywise, NonNegative, Penalty, Prox, Soft, Spectral};
 
@@ -15,6 +15,8 @@ const FIRST_PENALTY: f64 = 1.2;
 const GROWTH: f64 = 1.2;
 /// How far the penalty may grow.
 const MAX_GROWTH: f64 = 1e7;
+/// `‖M‖` over what it would be with typical entries alone, past which the default tolerance leaves them rough.
+const HUGE: f64 = 1e3;
 
 /// The parts of [`alm`] that a caller replaces. Those left as `None` follow the options.
 #[derive(Default)]
@@ -50,6 +52,7 @@ pub fn alm<T: Scalar>(
     if !(1e-120..1e120).contains(&problem.scale) {
         return Err(Error::input("`method` alm needs typical entries between 1e-120 and 1e120"));
     }
+    let typical_norm = problem.scale * ((rows * cols) as f64).sqrt();
     let known = map(matrix, T::or_zero);
     let mu = options.mu.map_or_else(|| Ok(FIRST_PENALTY / largest_singular_value(known.as_ref())?), Ok)?;
 
@@ -79,7 +82,14 @@ pub fn alm<T: Scalar>(
         mu,
         objective: 0.0,
     };
-    let report = driver.solve(&mut method)?;
+    let mut report = driver.solve(&mut method)?;
+    if method.size > HUGE * typical_norm {
+        report.warnings.push(
+            "a few huge entries make ‖M‖ so large that the stopping rule says little about the rest: use \
+             `method` auto"
+                .into(),
+        );
+    }
     let low_rank = method.factors()?;
     clear_missing(&mut method.sparse, &method.missing);
     Ok(Decomposition { low_rank, sparse: method.sparse, lambda, noise: 0.0, nonnegative, report }
@@ -121,12 +131,18 @@ struct Alm<'a, T: Scalar> {
 /// `out = M − other + step·Y`.
 fn write_target<T: Scalar>(out: &mut Mat<T>, [known, other, multiplier]: [&Mat<T>; 3], step: f64) {
     let step = Real::narrow(step);
-    for j in 0..out.ncols() {
-        let terms = known.col_as_slice(j).iter().zip(other.col_as_slice(j)).zip(multiplier.col_as_slice(j));
-        for (out, ((&known, &other), &y)) in out.col_as_slice_mut(j).iter_mut().zip(terms) {
-            *out = known - other + y.times(step);
-        }
-    }
+    update_columns(
+        [out],
+        #[inline(always)]
+        move |j, [out]| {
+            let terms =
+                known.col_as_slice(j).iter().zip(other.col_as_slice(j)).zip(multiplier.col_as_slice(j));
+            for (out, ((&known, &other), &y)) in out.iter_mut().zip(terms) {
+                *out = known - other + y.times(step);
+            }
+            []
+        },
+    );
 }
 
 impl<T: Scalar> Alm<'_, T> {
@@ -142,24 +158,25 @@ impl<T: Scalar> Alm<'_, T> {
 
     /// `Y += μ(M − L − S)`. Returns the norms of that residual, of the change in `S`, and of `Y`.
     fn update_multiplier(&mut self) -> [f64; 3] {
-        let (mu, mut residual) = (Real::narrow(self.mu), vec![T::default(); self.known.nrows()]);
-        let mut squares = [0.0; 3];
-        for j in 0..self.known.ncols() {
-            let (sparse, y) = (self.next_sparse.col_as_slice_mut(j), self.multiplier.col_as_slice_mut(j));
-            let (known, low_rank) = (self.known.col_as_slice(j), self.low_rank.col_as_slice(j));
-            self.missing[j].iter().for_each(|&i| sparse[i] = -low_rank[i]);
-            for (residual, ((&m, &l), &s)) in
-                residual.iter_mut().zip(known.iter().zip(low_rank).zip(&*sparse))
-            {
-                *residual = m - l - s;
-            }
-            y.iter_mut().zip(&residual).for_each(|(y, &residual)| *y += residual.times(mu));
-            let change = self.sparse.col_as_slice_mut(j);
-            change.iter_mut().zip(&*sparse).for_each(|(old, &new)| *old -= new);
-            for (square, column) in squares.iter_mut().zip([&residual[..], change, y]) {
-                *square += simd::dot(column, column);
-            }
-        }
+        let (mu, known, low_rank, missing) =
+            (Real::narrow(self.mu), &self.known, &self.low_rank, &self.missing);
+        let squares = update_columns(
+            [&mut self.next_sparse, &mut self.sparse, &mut self.multiplier],
+            #[inline(always)]
+            move |j, [sparse, spent, y]| {
+                let (known, low_rank) = (known.col_as_slice(j), low_rank.col_as_slice(j));
+                missing[j].iter().for_each(|&i| sparse[i] = -low_rank[i]);
+                // The old `S` is needed no more, so it holds the change and then the residual.
+                spent.iter_mut().zip(&*sparse).for_each(|(old, &new)| *old -= new);
+                let change = simd::dot(spent, spent);
+                let terms = known.iter().zip(low_rank).zip(&*sparse);
+                for ((residual, y), ((&m, &l), &s)) in spent.iter_mut().zip(&mut *y).zip(terms) {
+                    *residual = m - l - s;
+                    *y += residual.times(mu);
+                }
+                [simd::dot(spent, spent), change, simd::dot(y, y)]
+            },
+        );
         std::mem::swap(&mut self.sparse, &mut self.next_sparse);
         squares.map(f64::sqrt)
     }

@@ -142,6 +142,72 @@ fn the_first_penalty_and_the_threads_do_not_change_the_answer() {
 }
 
 #[test]
+fn long_matrices_are_recovered_in_a_few_iterations() {
+    for (rows, cols) in [(8000, 60), (70, 6000)] {
+        let truth = planted(rows, cols, 3).generate(14).unwrap();
+        let parts = solved(&truth.data, &Options::default());
+        assert!(error(&parts, &truth.low_rank) < 1e-7 && parts.report.iterations < 30);
+    }
+}
+
+#[test]
+fn a_matrix_at_the_edge_of_recovery_is_proved() {
+    let truth = Corrupted { outliers: 0.3, ..planted(500, 500, 10) }.generate(15).unwrap();
+    let parts = solved(&truth.data, &Options::default());
+    assert!(error(&parts, &truth.low_rank) < 1e-6 && parts.report.iterations < 150);
+}
+
+#[test]
+fn each_method_agrees_across_precisions_threads_and_orientations_on_noisy_data() {
+    let data = Corrupted { noise: 0.1, ..planted(1400, 200, 3) }.generate(16).unwrap().data;
+    let on_threads = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+    let modelled = Options { noise: Some(Noise::Sigma(0.1)), ..Options::default() };
+    for options in [Options::default(), modelled, Options { tol: Some(1e-5), ..textbook() }] {
+        let parts = on_threads(1).install(|| decompose(data.as_ref(), &options)).unwrap();
+        let single: Mat<f32> = cast(data.transpose());
+        let other = on_threads(2).install(|| decompose(single.as_ref(), &options)).unwrap();
+        assert!(
+            parts.report.status.is_success()
+                && other.report.status.is_success()
+                && parts.report.iterations < 80
+        );
+        assert!((other.report.objective.unwrap() / parts.report.objective.unwrap() - 1.0).abs() < 1e-4);
+        assert!(error(&other, &cast(parts.dense_low_rank().transpose())) < 2e-3, "{options:?}");
+    }
+}
+
+#[test]
+fn the_textbook_method_scales_with_its_data() {
+    let Parts { data, low_rank, .. } = usual();
+    for scale in [1e-100, 255.0, 1e100] {
+        let [data, truth] = [&data, &low_rank].map(|matrix| map(matrix.as_ref(), |x| x * scale));
+        assert!(error(&decompose(data.as_ref(), &textbook()).unwrap(), &truth) < 1e-5);
+    }
+    for scale in [1e-15, 1e15] {
+        let [data, truth] = [&data, &low_rank].map(|matrix| map(matrix.as_ref(), |x| (x * scale) as f32));
+        assert!(error(&decompose(data.as_ref(), &textbook()).unwrap(), &truth) < 1e-4);
+    }
+}
+
+#[test]
+fn a_huge_outlier_does_not_pass_the_textbook_method_in_silence() {
+    let Parts { mut data, .. } = usual();
+    data[(3, 4)] = 1e12;
+    let report = decompose(data.as_ref(), &textbook()).unwrap().report;
+    assert!(report.warnings.iter().any(|warning| warning.contains("`method` auto")), "{report:?}");
+}
+
+#[test]
+fn zero_and_repeated_lines_are_kept() {
+    let Parts { data, low_rank, .. } = usual();
+    let edited = |matrix: &Mat<f64>| {
+        Mat::from_fn(150, 122, |i, j| if i == 7 || j == 121 { 0.0 } else { matrix[(i, j % 120)] })
+    };
+    assert_recovers(&edited(&data), &edited(&low_rank));
+    assert!(error(&decompose(edited(&data).as_ref(), &textbook()).unwrap(), &edited(&low_rank)) < 1e-4);
+}
+
+#[test]
 fn zero_constant_and_one_line_matrices_are_split() {
     let row = gaussian::<f64>(1, 30, &mut seeded(5));
     for data in

@@ -75,6 +75,11 @@ impl<T: Scalar> SubspaceSvd<T> {
         Self { width: basis.ncols() + SPARE, basis, ..self }
     }
 
+    /// Makes the next call start afresh from the whole spectrum, as it should if the rank is about to leap.
+    pub fn expect_any_rank(&mut self) {
+        self.width = usize::MAX / 8;
+    }
+
     /// Cuts the basis to `width` vectors, or fills it with random ones that are orthogonal to it.
     fn fit_basis(&mut self, rows: usize) {
         let kept = if self.basis.nrows() == rows { self.basis.ncols().min(self.width) } else { 0 };

@@ -5,6 +5,7 @@ mod quartiles;
 mod refit;
 mod solver;
 mod splitting;
+mod stepping;
 mod sweep;
 mod witness;
 

@@ -4,8 +4,10 @@ use rankfold_admm_core::{Check, Driver, Iteration, Step};
 use rankfold_linalg::statistics::{SIGMA_PER_MEDIAN, median};
 use rankfold_linalg::{Double, Result};
 
+use super::quartiles::Samples;
 use super::refit::Refit;
 use super::splitting::Splitting;
+use super::stepping::Stepping;
 use super::{exact_misfit, goal};
 use crate::problem::Problem;
 
@@ -21,12 +23,16 @@ const SAMPLE: usize = 50_000;
 const COMPLEX_SIGMA_PER_MEDIAN: f64 = 1.2011;
 
 /// The splitting alone, stopped on its own guess at the gap.
-struct Rough<'a, D: Double>(&'a Problem<D>, &'a mut Splitting<D>);
+struct Rough<'a, D: Double> {
+    problem: &'a Problem<D>,
+    splitting: &'a mut Splitting<D>,
+    stepping: &'a mut Stepping,
+}
 
 impl<D: Double> Iteration for Rough<'_, D> {
     fn step(&mut self) -> Result<Step> {
-        let progress = self.1.advance(self.0, 1.0)?;
-        self.1.balance(self.0, &progress);
+        let progress = self.splitting.advance(self.problem, 1.0)?;
+        self.stepping.balance(self.problem, self.splitting, &progress);
         Ok(Step { residual: progress.likely_gap(), check: Check::Residual, measures: progress.measures() })
     }
 }
@@ -39,16 +45,17 @@ pub(super) fn estimate<D: Double>(
     driver: &mut Driver,
 ) -> Result<f64> {
     let stride = (problem.data.len() / SAMPLE) | 1;
-    let mut sigma = 1.0;
+    let (samples, mut sigma) = (Samples::new(problem), 1.0);
+    let stepping = &mut Stepping::default();
     for _ in 0..ROUNDS {
         problem.set_noise(sigma);
         splitting.scale_step(problem, 1.0);
-        driver.run(&mut Rough(problem, splitting), goal(problem, ROUND_TOL))?;
+        driver.run(&mut Rough { problem, splitting, stepping }, goal(problem, ROUND_TOL))?;
         let fit = splitting.fit();
         let mut errors: Vec<f64> = if fit.rank() == 0 {
             problem.data.iter().step_by(stride).filter(|x| !x.is_missing()).map(|x| x.size()).collect()
         } else {
-            let refit = Refit::new(problem, &fit, exact_misfit(problem));
+            let refit = Refit::new(problem, &samples, &fit, exact_misfit(problem));
             if refit.is_exact(problem) {
                 return Ok(0.0);
             }

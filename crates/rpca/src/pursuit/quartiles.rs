@@ -1,7 +1,11 @@
 //! A robust measure of each line's error, from a sample of its entries.
 
 use rankfold_linalg::simd::vectorized;
-use rankfold_linalg::{Double, Mat, MatRef, Real, product};
+use rankfold_linalg::statistics::median;
+use rankfold_linalg::{Double, LowRank, Mat, MatRef, Real, product};
+use rayon::prelude::*;
+
+use crate::problem::Problem;
 
 /// Observed entries read for each line. A median of so few would fail at 30% outliers, so it is a quartile.
 const SAMPLE: usize = 32;
@@ -9,25 +13,77 @@ const SAMPLE: usize = 32;
 const KEPT: usize = 12;
 /// Lines that are ranked side by side.
 const LINES: usize = 16;
+/// Lines whose sample and its fit stay in cache together.
+const TILE: usize = 10 * LINES;
+
+/// A sample of every row and of every column.
+pub(super) struct Samples<D> {
+    rows: LineSample<D>,
+    columns: LineSample<D>,
+}
+
+impl<D: Double> Samples<D> {
+    pub fn new(problem: &Problem<D>) -> Self {
+        let (data, coverage) = (problem.data.view(), problem.coverage);
+        Self {
+            rows: LineSample::new(data, coverage, |x| x),
+            columns: LineSample::new(data.transpose(), coverage, D::conjugate),
+        }
+    }
+
+    /// The lower quartile of each row's `|M − left·rightᴴ|`.
+    pub fn by_row(&self, left: &Mat<D>, right: &Mat<D>) -> Vec<f64> {
+        self.rows.quartiles(left.as_ref(), right.as_ref())
+    }
+
+    /// The same for each column.
+    pub fn by_column(&self, left: &Mat<D>, right: &Mat<D>) -> Vec<f64> {
+        self.columns.quartiles(right.as_ref(), left.as_ref())
+    }
+
+    /// Whether some column is so much worse off than the typical one that `fit` must still lack a component.
+    /// This costs a small part of a refit, which would fail.
+    pub fn is_uneven(&self, fit: &LowRank<D>) -> bool {
+        const UNEVEN: f64 = 50.0;
+        let mut errors = self.by_column(&fit.weighted_u(), &fit.v);
+        let typical = median(&mut errors).unwrap_or(0.0);
+        errors.iter().any(|&error| error > UNEVEN * typical)
+    }
+}
 
 /// The same evenly spread entries of every row.
-pub(super) struct LineSample<D> {
+struct LineSample<D> {
     columns: Vec<usize>,
-    entries: Mat<D>,
+    /// The entries, in tiles of [`TILE`] rows.
+    tiles: Vec<Mat<D>>,
 }
 
 impl<D: Double> LineSample<D> {
     /// Samples `read` of the entries of `data`, of which a share `coverage` is observed.
-    pub fn new(data: MatRef<D>, coverage: f64, read: impl Fn(D) -> D) -> Self {
+    fn new(data: MatRef<D>, coverage: f64, read: impl Fn(D) -> D + Sync) -> Self {
         let count = ((SAMPLE as f64 / coverage) as usize).min(data.ncols());
         let columns: Vec<usize> = (0..count).map(|k| k * data.ncols() / count).collect();
-        Self { entries: Mat::from_fn(data.nrows(), count, |i, k| read(data[(i, columns[k])])), columns }
+        let tile = |top: usize| {
+            Mat::from_fn(TILE.min(data.nrows() - top), count, |i, k| read(data[(top + i, columns[k])]))
+        };
+        let tiles = (0..data.nrows()).into_par_iter().step_by(TILE).with_min_len(4).map(tile).collect();
+        Self { tiles, columns }
     }
 
     /// The lower quartile of each row's `|data − own·otherᴴ|`, or zero if none of its sample is observed.
-    pub fn quartiles(&self, own: MatRef<D>, other: MatRef<D>) -> Vec<f64> {
+    fn quartiles(&self, own: MatRef<D>, other: MatRef<D>) -> Vec<f64> {
         let partners = Mat::from_fn(self.columns.len(), other.ncols(), |k, j| other[(self.columns[k], j)]);
-        let fit: Mat<D> = product(own, partners.adjoint());
+        let tiles = self.tiles.par_iter().enumerate().with_min_len(4);
+        let of_tile = |(tile, entries): (usize, &Mat<D>)| {
+            Self::tile_quartiles(
+                entries,
+                &product(own.subrows(tile * TILE, entries.nrows()), partners.adjoint()),
+            )
+        };
+        tiles.flat_map_iter(of_tile).collect()
+    }
+
+    fn tile_quartiles(entries: &Mat<D>, fit: &Mat<D>) -> Vec<f64> {
         let mut quartiles = Vec::with_capacity(fit.nrows());
         vectorized(
             #[inline(always)]
@@ -38,7 +94,7 @@ impl<D: Double> LineSample<D> {
                     for k in 0..fit.ncols() {
                         let mut sizes = [f32::NAN; LINES];
                         let pairs =
-                            self.entries.col_as_slice(k)[start..].iter().zip(&fit.col_as_slice(k)[start..]);
+                            entries.col_as_slice(k)[start..].iter().zip(&fit.col_as_slice(k)[start..]);
                         sizes
                             .iter_mut()
                             .zip(pairs)

@@ -6,11 +6,11 @@
 use rankfold_linalg::simd::vectorized;
 use rankfold_linalg::statistics::median;
 use rankfold_linalg::{
-    Dense, Double, LowRank, Mat, MatRef, Operand, Real, Result, Scalar, cast, map, orthonormalize, product,
-    thin_svd,
+    Cholesky, Dense, Double, LowRank, Mat, MatRef, Operand, Real, Result, Scalar, cast, map, orthonormalize,
+    product, thin_svd,
 };
 
-use super::quartiles::LineSample;
+use super::quartiles::Samples;
 use super::sweep::narrowed;
 use super::{EXACT, exact_misfit};
 use crate::blocks::{over_product, split};
@@ -22,6 +22,8 @@ pub(super) const STALL: f64 = 0.9;
 pub(super) const NEARLY_EXACT: f64 = 1e-5;
 /// Inliers lie within this many times the row's quartile plus the column's: about five deviations.
 const CUTOFF: f64 = 8.0;
+/// A column lags if its quartile is this many times the typical one.
+const LAGGING: f64 = 8.0;
 /// The longest step without momentum. One of two could diverge.
 const MAX_GAIN: f64 = 1.7;
 /// While the errors exceed this share of the fit's entries, single precision resolves them.
@@ -61,7 +63,7 @@ pub(super) struct Refit<D> {
 
 impl<D: Double> Refit<D> {
     /// Refits `start` until every line's misfit is below `target`, or the misfit stops falling.
-    pub fn new(problem: &Problem<D>, start: &LowRank<D>, target: f64) -> Self {
+    pub fn new(problem: &Problem<D>, samples: &Samples<D>, start: &LowRank<D>, target: f64) -> Self {
         let (rows, cols) = problem.shape();
         let size = ((rows * cols) as f64).sqrt();
         let mut fit = Self {
@@ -74,13 +76,11 @@ impl<D: Double> Refit<D> {
             worst_misfit: f64::INFINITY,
         };
         let single_floor = SINGLE_ERRORS * rankfold_linalg::norm(fit.left.as_ref()) / size;
-        let row_sample = LineSample::new(problem.data.view(), problem.coverage, |x| x);
-        let column_sample = LineSample::new(problem.data.view().transpose(), problem.coverage, D::conjugate);
         let mut push = Dense::zeros(rows, cols);
         loop {
             // Each line has its own cutoff, since a common one would disown the lines that converge slowest.
-            let by_row = row_sample.quartiles(fit.left.as_ref(), fit.right.as_ref());
-            let by_column = column_sample.quartiles(fit.right.as_ref(), fit.left.as_ref());
+            let by_row = samples.by_row(&fit.left, &fit.right);
+            let by_column = samples.by_column(&fit.left, &fit.right);
             let (last_typical, last_worst) = (fit.typical_misfit, fit.worst_misfit);
             fit.typical_misfit = median(&mut by_row.clone()).unwrap_or(0.0) / fit.entry;
             fit.worst_misfit =
@@ -91,6 +91,11 @@ impl<D: Double> Refit<D> {
                 return fit;
             }
             let floor = fit.entry * fit.typical_misfit.max(target);
+            let mut laggards: Vec<usize> = (0..cols).filter(|&j| by_column[j] > LAGGING * floor).collect();
+            // Beyond this many, solving for them would cost more than the step.
+            if laggards.len() * start.rank() > cols {
+                laggards.clear();
+            }
             let cutoffs =
                 [by_row, by_column].map(|line| line.iter().map(|x| CUTOFF * x.max(floor)).collect());
             if floor > single_floor {
@@ -98,7 +103,8 @@ impl<D: Double> Refit<D> {
             } else {
                 fit.pick_inliers::<D>(problem, &cutoffs, &mut push);
             }
-            fit.descend(push.view());
+            laggards.iter().for_each(|j| push[j * rows..][..rows].fill(Default::default()));
+            fit.descend(problem, push.view(), &laggards);
         }
     }
 
@@ -136,17 +142,37 @@ impl<D: Double> Refit<D> {
     }
 
     /// One step of subspace iteration on `L + gain·push`. The push is small, so single precision serves for it.
-    fn descend(&mut self, push: MatRef<D::Single>) {
+    ///
+    /// Among many short columns, a few have inliers so ill-placed that such steps would be slow. Those `laggards`
+    /// are fitted outright.
+    fn descend(&mut self, problem: &Problem<D>, push: MatRef<D::Single>, laggards: &[usize]) {
         let plus = |pushed: Mat<D::Single>, [outer, inner]: [&Mat<D>; 2], basis: &Mat<D>| {
             let moved = map(pushed.as_ref(), |x| x.cast::<D>().times(self.pace.gain));
             moved + product(outer.as_ref(), product(inner.adjoint(), basis.as_ref()).as_ref())
         };
         let basis = orthonormalize(self.left.as_ref());
-        let right =
+        let mut right =
             plus(push.adjoint_times(cast(basis.as_ref()).as_ref()), [&self.right, &self.left], &basis);
+        for &j in laggards {
+            if let Some(coefficients) = self.fit_column(problem, &basis, j) {
+                right.subrows_mut(j, 1).copy_from(coefficients.adjoint());
+            }
+        }
         let basis = orthonormalize(right.as_ref());
         self.left = plus(push.times(cast(basis.as_ref()).as_ref()), [&self.left, &self.right], &basis);
         self.right = basis;
+    }
+
+    /// The least-squares coefficients of one column's inliers on `basis`, if they determine them.
+    fn fit_column(&self, problem: &Problem<D>, basis: &Mat<D>, j: usize) -> Option<Mat<D>> {
+        let (rows, data) = (basis.nrows(), problem.columns(&(j..j + 1)));
+        let kept: Vec<usize> = (0..rows).filter(|i| self.inliers[j * rows + i]).collect();
+        let design = Mat::from_fn(kept.len(), basis.ncols(), |i, k| basis[(kept[i], k)]);
+        let known = Mat::from_fn(kept.len(), 1, |i, _| data[kept[i]]);
+        let mut coefficients = product(design.adjoint(), known.as_ref());
+        let factor = Cholesky::new(product(design.adjoint(), design.as_ref()));
+        factor.filter(|_| kept.len() >= 2 * basis.ncols())?.solve(coefficients.as_mut());
+        Some(coefficients)
     }
 
     /// Whether the inliers fit to about the accuracy that exact data allows.
@@ -179,16 +205,6 @@ impl<D: Double> Refit<D> {
         });
         blocks.concat()
     }
-}
-
-/// Whether some column is so much worse off than the typical one that `fit` must still lack a component. This
-/// costs a small part of a refit, which would fail.
-pub(super) fn is_uneven<D: Double>(problem: &Problem<D>, fit: &LowRank<D>) -> bool {
-    const UNEVEN: f64 = 50.0;
-    let sample = LineSample::new(problem.data.view().transpose(), problem.coverage, D::conjugate);
-    let mut errors = sample.quartiles(fit.v.as_ref(), fit.weighted_u().as_ref());
-    let typical = median(&mut errors).unwrap_or(0.0);
-    errors.iter().any(|&error| error > UNEVEN * typical)
 }
 
 /// Returns how many inliers the column has.

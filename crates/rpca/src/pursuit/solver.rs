@@ -3,8 +3,10 @@
 use rankfold_admm_core::{Certificate, Check, Iteration, Step};
 use rankfold_linalg::{Double, LowRank, Result, Scalar};
 
-use super::refit::{NEARLY_EXACT, Refit, is_uneven};
+use super::quartiles::Samples;
+use super::refit::{NEARLY_EXACT, Refit};
 use super::splitting::{Progress, Splitting};
+use super::stepping::Stepping;
 use super::witness::witness;
 use super::{EXACT, exact_misfit, goal};
 use crate::problem::Problem;
@@ -15,8 +17,14 @@ const REFIT_DRIFT: f64 = 0.4;
 const REFIT_FREEDOM: f64 = 0.5;
 /// A singular value this many times the next may be the last true one.
 const STEEP_DROP: f64 = 8.0;
+/// A rank has settled once it has held for the iterations so far over this.
+const SETTLED_SHARE: usize = 16;
+/// Before this iteration, the values after a steep drop may be true ones that are still growing.
+const FIRST_DROP: usize = 8;
 /// Iterations after which a goal tighter than the tolerance is given up: data may only seem exact.
 const PATIENCE: usize = 300;
+/// At full rank the gap exceeds its guess by this many times the guess, and a failed proof is costly.
+const HIGH_RANK_CAUTION: f64 = 2.0;
 /// A proof to a smaller gap than this keeps its multiplier in double precision.
 const SINGLE_PROOF: f64 = 3e-5;
 /// A tolerance above this is worth a polish.
@@ -75,6 +83,8 @@ pub(super) struct Solver<'a, D: Double> {
     next_proof: usize,
     /// Whether no polish has yet failed to close the gap.
     may_hope: bool,
+    samples: Samples<D>,
+    stepping: Stepping,
 }
 
 impl<'a, D: Double> Solver<'a, D> {
@@ -92,6 +102,8 @@ impl<'a, D: Double> Solver<'a, D> {
             next_refit: 0,
             next_proof: 0,
             may_hope: true,
+            samples: Samples::new(problem),
+            stepping: Stepping::default(),
         }
     }
 
@@ -124,12 +136,16 @@ impl<'a, D: Double> Solver<'a, D> {
         let lower =
             if self.target() > SINGLE_PROOF { lower::<D, D::Single> } else { lower::<D, D> }(self, &fit)?;
         let objective = self.problem.objective(&fit, self.target())?;
-        // An exact fit that is clearly worse than the iterate is not the optimum.
+        self.drop_unproved_above(objective);
+        Ok(match &self.unproved {
+            Some(exact) => Answer { lower, ..exact.clone() },
+            None => Answer { fit, negligible: 0.0, objective, lower },
+        })
+    }
+
+    /// An exact fit that is clearly worse than some other `L` is not the optimum.
+    fn drop_unproved_above(&mut self, objective: f64) {
         self.unproved.take_if(|exact| exact.objective > objective * (1.0 + self.tol / 4.0));
-        Ok(self
-            .unproved
-            .clone()
-            .map_or(Answer { fit, negligible: 0.0, objective, lower }, |exact| Answer { lower, ..exact }))
     }
 
     /// Refits, and returns the result if it is exact and a multiplier proves it.
@@ -139,10 +155,11 @@ impl<'a, D: Double> Solver<'a, D> {
                 witness(solver.problem, fits, solver.splitting.multiplier::<W>(solver.problem), solver.tol);
             y.map_or(Ok(0.0), |y| solver.problem.lower_bound(y, solver.tol))
         }
-        if !is_last_chance && is_uneven(self.problem, start) {
+        if !is_last_chance && self.samples.is_uneven(start) {
             return Ok(None);
         }
-        let refit = Refit::new(self.problem, start, exact_misfit(self.problem).min(self.tol / 100.0));
+        let refit =
+            Refit::new(self.problem, &self.samples, start, exact_misfit(self.problem).min(self.tol / 100.0));
         if refit.typical_misfit < NEARLY_EXACT {
             self.goal = self.tol.min(EXACT.max(self.problem.rounding));
         }
@@ -167,12 +184,22 @@ impl<'a, D: Double> Solver<'a, D> {
             return Vec::new();
         }
         let values = self.splitting.singular_values();
-        let is_settled = self.iteration - self.rank.1 > self.iteration / 16;
+        let is_settled = self.iteration - self.rank.1 > self.iteration / SETTLED_SHARE;
         let is_drop =
             |&rank: &usize| values[rank - 1] > STEEP_DROP * values[rank] && values[rank] < progress.step;
-        let before_drop = (1..values.len()).rfind(is_drop).filter(|_| is_last_chance || self.iteration >= 8);
+        let before_drop =
+            (1..values.len()).rfind(is_drop).filter(|_| is_last_chance || self.iteration >= FIRST_DROP);
         let ranks = before_drop.into_iter().chain(is_settled.then_some(values.len()));
         ranks.filter(|&rank| rank > 0 && self.problem.freedom(rank) < REFIT_FREEDOM).collect()
+    }
+
+    /// Moves the step for the next iteration.
+    fn adapt_step(&mut self, progress: &Progress) {
+        let seems_exact = self.goal < self.tol || self.unproved.is_some();
+        if self.problem.nu == 0.0 && !seems_exact {
+            self.stepping.meet_noise(self.problem, &mut self.splitting, progress);
+        }
+        self.stepping.balance(self.problem, &mut self.splitting, progress);
     }
 
     /// The stage that follows an iteration of the search.
@@ -182,10 +209,15 @@ impl<'a, D: Double> Solver<'a, D> {
             self.rank = (progress.rank, iteration);
         }
         let mut answer = None;
-        if progress.likely_gap() < self.target() && iteration >= self.next_proof {
+        let caution = 1.0 + HIGH_RANK_CAUTION * self.problem.freedom(progress.rank);
+        if caution * progress.likely_gap() < self.target() && iteration >= self.next_proof {
             self.next_proof = iteration + 3 + iteration / 10;
-            answer =
-                Some(self.prove_iterate()?).filter(|answer| answer.certificate().proves(self.hoped_gap()));
+            answer = Some(self.prove_iterate()?);
+            if answer.take_if(|answer| !answer.certificate().proves(self.hoped_gap())).is_some() {
+                // Tracking is slow to see a singular value that has only just crossed the step, and while it
+                // misses one, `Y` does not improve.
+                self.splitting.resolve_spectrum();
+            }
         }
         if let Some(exact) = answer.take_if(|_| self.unproved.is_some()) {
             return Ok(Stage::Finished(exact));
@@ -199,6 +231,8 @@ impl<'a, D: Double> Solver<'a, D> {
             if let Some(exact) = self.prove_refit(&start, answer.is_some())? {
                 return Ok(Stage::Finished(exact));
             }
+            let best = answer.as_ref().map_or(f64::INFINITY, |proved| proved.objective);
+            self.drop_unproved_above(best);
             if self.unproved.is_some() {
                 (answer, self.next_proof) = (None, 0);
                 break;
@@ -209,7 +243,7 @@ impl<'a, D: Double> Solver<'a, D> {
             Some(proved) if proved.certificate().proves(self.target().min(LOOSE)) => Stage::Finished(proved),
             Some(proved) => Stage::Polishing { proved, steps: 1 },
             None => {
-                self.splitting.balance(self.problem, progress);
+                self.adapt_step(progress);
                 Stage::Searching
             }
         })

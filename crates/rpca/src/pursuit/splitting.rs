@@ -3,33 +3,29 @@
 //! ```text
 //! C = clip((M − Z)·τ/(τ + ν), ±λτ);   L = SVT(Z + 2C, τ);   Z += α(L − Z − C)
 //! ```
-//!
-//! The step moves both ways to balance the residuals. One that only shrinks, as in the inexact augmented
-//! Lagrangian method, can freeze the iterate at a point that is feasible but not optimal.
 
 use rankfold_linalg::simd::vectorized;
-use rankfold_linalg::{Dense, Double, LowRank, Real, Result, Scalar, SubspaceSvd, SvdEngine, cast};
+use rankfold_linalg::{
+    Dense, Double, LowRank, Real, Result, Scalar, SubspaceSvd, SvdEngine, cast, threads_for_pass,
+};
+use rayon::prelude::*;
 
 use super::sweep::{Pull, Sums, narrowed};
 use crate::blocks::{over_fit, split};
-use crate::problem::Problem;
+use crate::problem::{Problem, spread};
 
 /// α. Both 1.4 and 1.8 take more iterations.
 const RELAXATION: f64 = 1.6;
 /// The first `λτ`, in typical entries, so that no outlier affects it.
 const FIRST_CLIP: f64 = 1.7;
-/// The imbalance under which the step doubles. It hovers near one at any step, so this is below one.
-const RAISE_BELOW: f64 = 0.7;
-/// The imbalance over which the step halves. At one or less the step can collapse.
-const LOWER_ABOVE: f64 = 2.5;
 /// The imbalance that shows a step far too large, as after a huge offset, however small the gap.
 const FAR_OFF: f64 = 12.0;
-/// The slack over the drift at which `L` and `Y` owe equal parts of the gap.
-const SLACK_SHARE: f64 = 0.2;
 /// The typical gap over the sum of slack and drift.
 const GAP_PER_RESIDUAL: f64 = 0.12;
 /// A relative move this small is near single-precision rounding, so double precision takes over.
 const SINGLE_FLOOR: f64 = 3e-6;
+/// How many entries the size of the errors is read from.
+const ERROR_SAMPLE: usize = 512;
 /// Keeps a ratio finite when `L` or a residual is exactly zero.
 const TINY: f64 = 1e-100;
 
@@ -48,7 +44,7 @@ pub(super) struct Progress {
 
 impl Progress {
     /// Once the slack is gone, the imbalance is only rounding.
-    fn is_far_off(&self) -> bool {
+    pub fn is_far_off(&self) -> bool {
         self.imbalance > FAR_OFF && self.slack > super::EXACT
     }
 
@@ -61,19 +57,6 @@ impl Progress {
 
     pub fn measures(&self) -> Vec<(&'static str, f64)> {
         vec![("primal", self.slack), ("dual", self.drift), ("rank", self.rank as f64), ("step", self.step)]
-    }
-
-    /// Follows the imbalance, but never against the side, `L` or `Y`, that is holding the gap open.
-    fn step_factor(&self) -> f64 {
-        if self.slack > SLACK_SHARE * self.drift {
-            if self.imbalance > LOWER_ABOVE { 0.5 } else { 1.0 }
-        } else if self.is_far_off() {
-            0.5
-        } else if self.imbalance < RAISE_BELOW {
-            2.0
-        } else {
-            1.0
-        }
     }
 }
 
@@ -121,14 +104,18 @@ impl<W: Scalar> Iterate<W> {
 
     fn write_multiplier<D: Double, Y: Scalar>(&self, problem: &Problem<D>, step: f64, out: &mut [Y]) {
         let (pull, inverse) = (Pull::new(problem, step), Real::narrow(step.recip()));
-        vectorized(
-            #[inline(always)]
-            move || {
-                for (y, (&data, &state)) in out.iter_mut().zip(problem.data.iter().zip(self.state.iter())) {
-                    *y = pull.at(narrowed(data), state).times(inverse).cast();
-                }
-            },
-        );
+        let length = out.len().div_ceil(threads_for_pass(out.len()));
+        let inputs = problem.data.par_chunks(length).zip(self.state.par_chunks(length));
+        out.par_chunks_mut(length).zip(inputs).for_each(|(out, (data, state))| {
+            vectorized(
+                #[inline(always)]
+                move || {
+                    for (y, (&data, &state)) in out.iter_mut().zip(data.iter().zip(state)) {
+                        *y = pull.at(narrowed(data), state).times(inverse).cast();
+                    }
+                },
+            )
+        });
     }
 }
 
@@ -151,9 +138,8 @@ pub(super) struct Splitting<D: Double> {
     iterate: Precision<D>,
     seed: u64,
     step: f64,
-    step_changes: usize,
-    /// Iterations for which the step must stay as it is.
-    hold: usize,
+    /// How far the last iteration moved the state, if the step is still the same.
+    last_move: f64,
 }
 
 impl<D: Double> Splitting<D> {
@@ -164,7 +150,7 @@ impl<D: Double> Splitting<D> {
         let mut iterate =
             Iterate { state, reflected, engine: SubspaceSvd::tracking(seed), fit: LowRank::default() };
         iterate.rescale(problem, step, 1.0);
-        Self { iterate: Precision::Single(iterate), seed, step, step_changes: 0, hold: 0 }
+        Self { iterate: Precision::Single(iterate), seed, step, last_move: f64::INFINITY }
     }
 
     /// One iteration, after which the step is multiplied by `factor`.
@@ -184,7 +170,9 @@ impl<D: Double> Splitting<D> {
             drift: dual / (sums.pull.sqrt() + TINY),
         };
         let size = values.iter().map(|value| value * value).sum::<f64>().max(sums.pull).sqrt();
-        if primal + dual < SINGLE_FLOOR * size {
+        // At a fixed step the moves shorten, unless they are rounding.
+        let is_stuck = std::mem::replace(&mut self.last_move, primal.hypot(dual)) < self.last_move;
+        if primal + dual < SINGLE_FLOOR * size * if is_stuck && factor == 1.0 { 10.0 } else { 1.0 } {
             self.widen(problem);
         }
         Ok(progress)
@@ -203,28 +191,31 @@ impl<D: Double> Splitting<D> {
         self.iterate = Precision::Double(double);
     }
 
-    /// Halves or doubles the step if `progress` asks for it. Changes get ever rarer, since only a fixed step
-    /// is sure to converge.
-    pub fn balance(&mut self, problem: &Problem<D>, progress: &Progress) {
-        let factor = progress.step_factor();
-        if self.hold > 0 {
-            self.hold -= 1;
-        } else if factor != 1.0 {
-            self.scale_step(problem, factor);
-            self.step_changes += 1;
-            self.hold = self.step_changes / 10;
-        }
+    /// Makes the next iteration find every singular value above the step, and not only track the last ones.
+    pub fn resolve_spectrum(&mut self) {
+        in_either_precision!(&mut self.iterate, iterate => iterate.engine.expect_any_rank());
     }
 
     /// Multiplies the step, and keeps `L` and `Y`. A factor of one adapts the state to a new noise level.
     pub fn scale_step(&mut self, problem: &Problem<D>, factor: f64) {
         in_either_precision!(&mut self.iterate, iterate => iterate.rescale(problem, self.step, factor));
+        self.last_move = f64::INFINITY;
         self.step *= factor;
     }
 
     /// The singular values of the last `L`.
     pub fn singular_values(&self) -> &[f64] {
         in_either_precision!(&self.iterate, iterate => &iterate.fit.s)
+    }
+
+    /// `|M − L|` at a spread-out sample of the observed entries, which is the same at each call.
+    pub fn errors(&self, problem: &Problem<D>) -> Vec<f64> {
+        let (rows, cols) = problem.shape();
+        let errors = spread((rows, cols), (ERROR_SAMPLE as f64 / problem.coverage) as usize).map(|(i, j)| {
+            let fit: D = in_either_precision!(&self.iterate, iterate => iterate.fit.entry(i, j).cast());
+            (problem.data[j * rows + i] - fit).size()
+        });
+        errors.filter(|error| !error.is_nan()).collect()
     }
 
     /// The last `L`.
