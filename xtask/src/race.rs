@@ -9,6 +9,7 @@ use std::process::{Command, ExitCode};
 
 use rankfold_experiment::{Experiment, Registry, Runner};
 use rankfold_formats::Outputs;
+use serde_json::{Value, json};
 
 use crate::{Result, root, sorted_entries, specs};
 
@@ -19,6 +20,9 @@ use crate::{Result, root, sorted_entries, specs};
 pub struct Arguments {
     /// Races to run, such as rpca-video, or rpca for all that start so [default: all]
     names: Vec<String>,
+    /// Also build the Python package, and enter it in each race
+    #[arg(long)]
+    python: bool,
 }
 
 impl Arguments {
@@ -34,11 +38,20 @@ impl Arguments {
             vec![("PATH".into(), std::env::join_paths(programs)?), ("PYTHONPATH".into(), peers.into())];
 
         let registry = Registry::default();
+        let python = home.join("python");
+        if !python.exists() {
+            run(Command::new("python3").args(["-m", "venv"]).arg(&python))?;
+        }
+        if self.python {
+            let install = ["-m", "pip", "install", "--quiet", "./crates/python[all]"];
+            run(Command::new(python.join("bin/python")).args(install).current_dir(root()))?;
+        }
         for spec in specs(&problems, &self.names)? {
             set_up(spec.path.parent().expect("a spec lies in a folder"), &home, &environment)?;
             let runner =
                 Runner { allow_programs: true, environment: environment.clone(), ..Runner::default() };
-            let results = Experiment::load(&spec.path, &registry)?.run(&runner)?;
+            let experiment = Experiment::load(&spec.path, &registry)?;
+            let results = if self.python { with_python(&experiment)? } else { experiment }.run(&runner)?;
             results.write(&root().join("target/races").join(&spec.name), Outputs::default())?;
             println!("{}: {}", spec.name, results.spec.title);
             results.present().tables.iter().for_each(|table| println!("{table}"));
@@ -48,13 +61,19 @@ impl Arguments {
     }
 }
 
+/// The race with one more entrant: its first method, called from Python.
+fn with_python<'a>(experiment: &Experiment<'a>) -> Result<Experiment<'a>> {
+    let spec = experiment.spec();
+    let mut methods: Vec<Value> = spec.methods.iter().map(|method| json!(method)).collect();
+    let (program, options) = (["python", "../run_rankfold.py", &spec.problem], &spec.methods[0].options);
+    methods.insert(1, json!({"name": "from Python", "program": program, "settings": {"options": options}}));
+    Ok(experiment.with_fields([("methods".to_owned(), methods.into())])?)
+}
+
 /// Does each step of a problem's set-up whose file has changed since it was last done.
 fn set_up(problem: &Path, home: &Path, environment: &[(OsString, OsString)]) -> Result<()> {
     let (python, r, data) = (home.join("python"), home.join("r"), home.join("data"));
     std::fs::create_dir_all(&data)?;
-    if !python.exists() {
-        run(Command::new("python3").args(["-m", "venv"]).arg(&python))?;
-    }
     for step in ["requirements.txt", "r-packages.txt", "prepare.py"] {
         let Ok(contents) = std::fs::read_to_string(problem.join(step)) else { continue };
         let stamp = home.join(format!("{}-{step}.done", problem.file_name().unwrap_or_default().display()));

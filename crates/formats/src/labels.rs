@@ -1,13 +1,14 @@
 //! A table as a matrix with labels, and back.
 
 use std::collections::HashSet;
+use std::io::{self, Write};
 use std::path::Path;
 
 use rankfold_linalg::{AnyMatrix, Mat, Real, Scalar, c64, with_matrix, zeros};
 use rankfold_table::{Cell, Column, Table};
 
-use crate::table::{Grid, is_name, read_grid};
-use crate::text::{Dialect, format_number, parse_complex};
+use crate::table::{Grid, Numerals, is_name, read_grid};
+use crate::text::{self, Dialect, format_number, parse_complex};
 use crate::{Error, MatrixFile, ReadOptions, Result};
 
 /// What surrounded a matrix in its table.
@@ -95,7 +96,7 @@ fn find_labels(grid: &mut Grid, options: &ReadOptions) -> (bool, bool) {
 }
 
 pub(crate) fn table_to_matrix(path: &Path, options: &ReadOptions) -> Result<MatrixFile> {
-    let mut grid = read_grid(path, options)?;
+    let mut grid = read_grid(path, options, Numerals::Dropped)?;
     let (header, row_labels) = find_labels(&mut grid, options);
     let (top, left) = (usize::from(header), usize::from(row_labels));
     let (body, rows) = (&grid.columns[left..], grid.lines.len() - top);
@@ -150,27 +151,46 @@ fn not_a_number(text: &str, in_first_row: bool, in_first_column: bool) -> String
     format!("{:?} is not a number; {advice}", text.chars().take(60).collect::<String>())
 }
 
+/// Appends an entry's text, and returns its meaning in a table.
+fn format_entry<T: Scalar<Real: ryu::Float>>(text: &mut String, entry: T, decimal: char) -> Cell {
+    format_number(text, entry.re(), decimal);
+    if T::IS_REAL {
+        return if entry.is_missing() { Cell::Missing } else { Cell::Number(entry.re().widen()) };
+    }
+    text.extend(entry.im().widen().is_sign_positive().then_some('+'));
+    format_number(text, entry.im(), decimal);
+    text.push('j');
+    Cell::Text
+}
+
+/// Writes a matrix and its labels as text, without making a table of it first.
+pub(crate) fn write_text(
+    out: impl Write,
+    matrix: &AnyMatrix,
+    labels: &Labels,
+    dialect: &Dialect,
+) -> io::Result<()> {
+    let (top, left) = (usize::from(labels.columns.is_some()), usize::from(labels.rows.is_some()));
+    let (rows, cols) = matrix.shape();
+    text::write(out, (top + rows, left + cols), dialect, |row, column, text| {
+        match (row.checked_sub(top), column.checked_sub(left)) {
+            (Some(i), Some(j)) => {
+                _ = with_matrix!(matrix, m => format_entry(text, m[(i, j)], dialect.decimal))
+            }
+            (Some(i), None) => text.extend(labels.rows.iter().map(|names| names[i].as_str())),
+            (None, Some(j)) => text.extend(labels.columns.iter().map(|names| names[j].as_str())),
+            (None, None) => text.push_str(&labels.corner),
+        }
+    })
+}
+
 pub(crate) fn matrix_to_table(matrix: &AnyMatrix, labels: &Labels, decimal: char) -> Table {
-    fn column<T: Scalar>(name: &str, entries: &[T], decimal: char) -> Column
-    where
-        T::Real: ryu::Float,
-    {
-        let mut column = Column::new(name);
-        let mut text = String::new();
+    fn column<T: Scalar<Real: ryu::Float>>(name: &str, entries: &[T], decimal: char) -> Column {
+        let (mut column, mut text) = (Column::new(name), String::new());
         for &entry in entries {
             text.clear();
-            format_number(&mut text, entry.re(), decimal);
-            if T::IS_REAL {
-                column.push(
-                    &text,
-                    if entry.is_missing() { Cell::Missing } else { Cell::Number(entry.re().widen()) },
-                );
-            } else {
-                text.extend(entry.im().widen().is_sign_positive().then_some('+'));
-                format_number(&mut text, entry.im(), decimal);
-                text.push('j');
-                column.push(&text, Cell::Text);
-            }
+            let cell = format_entry(&mut text, entry, decimal);
+            column.push(&text, cell);
         }
         column
     }

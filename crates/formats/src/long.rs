@@ -51,7 +51,7 @@ pub fn read_long<E: Display>(
         rows.layout.dialect = source.dialect.clone();
         source.for_each_row(|line, row| rows.take(line, row, &mut visit))?;
     } else {
-        let grid = crate::table::read_grid(path, options)?;
+        let grid = crate::table::read_grid(path, options, crate::table::Numerals::Kept)?;
         rows.layout.notes = grid.notes;
         for (row, &line) in grid.lines.iter().enumerate() {
             rows.take(line, &grid.columns.iter().map(|column| column.text(row)).collect(), &mut visit)?;

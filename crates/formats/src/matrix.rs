@@ -7,7 +7,7 @@ use std::path::Path;
 use rankfold_linalg::{AnyMatrix, Mat, Real, Scalar, with_matrix};
 
 use crate::error::InFile;
-use crate::labels::{matrix_to_table, table_to_matrix};
+use crate::labels::{matrix_to_table, table_to_matrix, write_text};
 use crate::{
     Array, Error, Format, Labels, Outputs, ReadOptions, Result, Triplets, market, matlab, media, numpy,
 };
@@ -32,12 +32,18 @@ pub struct MatrixFile<M = AnyMatrix> {
     pub notes: Vec<String>,
 }
 
+impl<M> From<M> for MatrixFile<M> {
+    fn from(matrix: M) -> Self {
+        Self { matrix, labels: Labels::default(), notes: Vec::new() }
+    }
+}
+
 /// Reads a dense matrix. An entry that a sparse file does not list is zero, and a picture is read as grey.
 pub fn read_matrix(path: &Path, options: &ReadOptions) -> Result<MatrixFile> {
     let MatrixFile { matrix, labels, notes } = read_stored(path, options)?;
     let matrix = match matrix {
         Stored::Dense(matrix) => matrix,
-        Stored::Sparse(triplets) => triplets.to_dense(path)?,
+        Stored::Sparse(triplets) => triplets.to_dense(path, 0.0)?,
     };
     Ok(MatrixFile { matrix, labels, notes })
 }
@@ -119,6 +125,9 @@ impl Outputs {
             Format::Npy => self.write(path, |out| numpy::write_npy(out, matrix, false)),
             Format::Npz | Format::Matlab => self.arrays(path, &[Array::matrix("matrix", matrix.clone())]),
             Format::Market => self.write(path, |out| market::write(out, matrix)),
+            Format::Text => {
+                self.write(path, |out| write_text(out, matrix, labels, &labels.dialect.for_path(path)))
+            }
             _ => {
                 let dialect = labels.dialect.for_path(path);
                 let table = matrix_to_table(matrix, labels, dialect.decimal);

@@ -28,10 +28,19 @@ impl Triplets {
         Self { shape: (self.shape.1, self.shape.0), rows: self.cols, cols: self.rows, ..self }
     }
 
-    /// The matrix with zeros where nothing is listed, and the sum where a place is listed twice.
-    pub(crate) fn to_dense(&self, path: &Path) -> Result<AnyMatrix> {
-        fn fill<T: Scalar>(triplets: &Triplets, value: impl Fn(usize) -> T) -> rankfold_linalg::Mat<T> {
+    /// The matrix with `unlisted` where nothing is listed, and the sum where a place is listed twice.
+    pub(crate) fn to_dense(&self, path: &Path, unlisted: f64) -> Result<AnyMatrix> {
+        fn fill<T: Scalar>(
+            triplets: &Triplets,
+            unlisted: f64,
+            value: impl Fn(usize) -> T,
+        ) -> rankfold_linalg::Mat<T> {
             let mut matrix = zeros(triplets.shape.0, triplets.shape.1);
+            if unlisted != 0.0 {
+                matrix.fill(T::of(unlisted));
+                let places = triplets.rows.iter().zip(&triplets.cols);
+                places.for_each(|(&row, &col)| matrix[(row as usize, col as usize)] = T::default());
+            }
             for (index, (&row, &col)) in triplets.rows.iter().zip(&triplets.cols).enumerate() {
                 matrix[(row as usize, col as usize)] += value(index);
             }
@@ -39,8 +48,10 @@ impl Triplets {
         }
         require_matrix(path, self.shape, if self.imaginary.is_some() { 16 } else { 8 })?;
         Ok(match &self.imaginary {
-            None => fill(self, |index| self.real[index]).into(),
-            Some(imaginary) => fill(self, |index| c64::new(self.real[index], imaginary[index])).into(),
+            None => fill(self, unlisted, |index| self.real[index]).into(),
+            Some(imaginary) => {
+                fill(self, unlisted, |index| c64::new(self.real[index], imaginary[index])).into()
+            }
         })
     }
 }

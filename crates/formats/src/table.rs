@@ -2,11 +2,18 @@
 
 use std::path::Path;
 
+use rankfold_linalg::Mat;
 use rankfold_table::{Cell, Column, Table};
 
 use crate::error::InFile;
+use crate::labels::matrix_to_table;
 use crate::text::{self, Dialect, parse_complex};
-use crate::{Error, Format, Outputs, ReadOptions, Result, workbook};
+use crate::{
+    Error, Format, Labels, Outputs, ReadOptions, Result, Stored, read_stored, require_memory, workbook,
+};
+
+/// The most memory for a number of an array, with its text.
+const BYTES_PER_CELL: f64 = 64.0;
 
 /// A table, with what else its file said.
 #[derive(Debug, Clone, PartialEq)]
@@ -34,6 +41,13 @@ pub(crate) struct Grid {
     pub notes: Vec<String>,
 }
 
+/// What becomes of the text of numbers. A matrix needs it only where it may be a label.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Numerals {
+    Kept,
+    Dropped,
+}
+
 /// Whether a cell is text that is no kind of number.
 pub(crate) fn is_name(column: &Column, row: usize, decimal: char) -> bool {
     column.cell(row) == Cell::Text && parse_complex(column.text(row), decimal).is_none()
@@ -48,7 +62,9 @@ fn select(column: &Column, name: String, rows: std::ops::Range<usize>) -> Column
 impl Grid {
     /// Drops what a spreadsheet leaves round a table: a title above it, and blank rows and columns after it.
     fn trim(&mut self) {
-        let is_blank = |column: &Column, row: usize| column.text(row).trim().is_empty();
+        let is_blank = |column: &Column, row: usize| {
+            column.cell(row).number().is_none() && column.text(row).trim().is_empty()
+        };
         let filled = |row: usize| self.columns.iter().filter(|column| !is_blank(column, row)).count();
         let count = self.lines.len();
         let end = (0..count).rfind(|&row| filled(row) > 0).map_or(0, |last| last + 1);
@@ -78,11 +94,11 @@ impl Grid {
     }
 }
 
-pub(crate) fn read_grid(path: &Path, options: &ReadOptions) -> Result<Grid> {
+pub(crate) fn read_grid(path: &Path, options: &ReadOptions, numerals: Numerals) -> Result<Grid> {
     path.metadata().in_file(path)?;
     let mut grid = match Format::among(path, Format::TABLES)? {
         Format::Workbook => workbook::read_grid(path, options)?,
-        _ => text::read_grid(path, options)?,
+        _ => text::read_grid(path, options, numerals)?,
     };
     grid.trim();
     if grid.columns.is_empty() {
@@ -92,9 +108,13 @@ pub(crate) fn read_grid(path: &Path, options: &ReadOptions) -> Result<Grid> {
 }
 
 /// Reads a table. Unless the options say, the first row is a header if it has text above a column of numbers,
-/// or if no column holds numbers.
+/// or if no column holds numbers. A real array is a table with no header, in which an unlisted entry is missing.
 pub fn read_table(path: &Path, options: &ReadOptions) -> Result<TableFile> {
-    let Grid { columns, mut lines, dialect, notes } = read_grid(path, options)?;
+    path.metadata().in_file(path)?;
+    if !Format::TABLES.contains(&Format::among(path, Format::MATRICES)?) {
+        return read_array(path, options);
+    }
+    let Grid { columns, mut lines, dialect, notes } = read_grid(path, options, Numerals::Kept)?;
     let is_numeric = |column: &&Column| {
         let sample = || column.cells()[1..].iter().filter(|cell| **cell != Cell::Missing).take(100);
         2 * sample().filter(|cell| **cell != Cell::Text).count() > sample().count()
@@ -114,12 +134,70 @@ pub fn read_table(path: &Path, options: &ReadOptions) -> Result<TableFile> {
     Ok(TableFile { table, has_header, lines, dialect, notes })
 }
 
+fn read_array(path: &Path, options: &ReadOptions) -> Result<TableFile> {
+    if options.header == Some(true) {
+        return Err(Error::new(path, "an array has no names, so `header` does not apply"));
+    }
+    let matrix = match read_stored(path, &ReadOptions { transpose: false, ..options.clone() })?.matrix {
+        Stored::Dense(matrix) => matrix,
+        Stored::Sparse(triplets) => triplets.to_dense(path, f64::NAN)?,
+    };
+    let (rows, cols) = matrix.shape();
+    if matrix.is_complex() || rows * cols == 0 {
+        return Err(Error::new(path, "a table needs an array that is real and not empty"));
+    }
+    require_memory(path, BYTES_PER_CELL * (rows * cols) as f64, &format!("a {rows}×{cols} table"), "")?;
+    let mut table = matrix_to_table(&matrix, &Labels::default(), '.');
+    table.columns.iter_mut().zip(1..).for_each(|(column, number)| column.name = format!("{number}"));
+    Ok(TableFile {
+        table,
+        has_header: false,
+        lines: (1..=rows).collect(),
+        dialect: Dialect::default(),
+        notes: Vec::new(),
+    })
+}
+
+/// Refuses a table that an array at `path` could not hold, since some cell is text.
+pub fn require_numbers(path: &Path, table: &Table) -> Result<()> {
+    let has_text = |column: &&Column| column.cells().contains(&Cell::Text);
+    match table.columns.iter().find(has_text).filter(|_| Format::among(path, Format::TABLES).is_err()) {
+        Some(Column { name, .. }) => Err(Error::new(
+            path,
+            format!("column {name:?} holds text, which an array cannot: write csv or xlsx"),
+        )),
+        None => Ok(()),
+    }
+}
+
 impl Outputs {
-    /// Stages a table in one of [`Format::TABLES`]. A text file gets each cell's text as it is.
+    /// Stages a table in one of [`Format::MATRICES`]. A text file gets each cell's text as it is, and an array
+    /// gets the numbers alone.
     pub fn table(&mut self, path: &Path, table: &Table, with_header: bool, dialect: &Dialect) -> Result<()> {
-        match Format::among(path, Format::TABLES)? {
+        let (top, columns) = (usize::from(with_header), &table.columns);
+        match Format::among(path, Format::MATRICES)? {
             Format::Workbook => self.write(path, |out| workbook::write(out, table, with_header)),
-            _ => self.write(path, |out| text::write(out, table, with_header, &dialect.for_path(path))),
+            Format::Text => self.write(path, |out| {
+                text::write(
+                    out,
+                    (top + table.rows(), columns.len()),
+                    &dialect.for_path(path),
+                    |row, j, text| {
+                        text.push_str(
+                            row.checked_sub(top).map_or(&columns[j].name, |row| columns[j].text(row)),
+                        );
+                    },
+                )
+            }),
+            _ => {
+                require_numbers(path, table)?;
+                let number = |i, j: usize| columns[j].cell(i).number().unwrap_or(f64::NAN);
+                self.matrix(
+                    path,
+                    &Mat::from_fn(table.rows(), columns.len(), number).into(),
+                    &Labels::default(),
+                )
+            }
         }
     }
 }

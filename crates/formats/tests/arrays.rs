@@ -81,6 +81,23 @@ fn every_format_gives_back_what_was_written() {
 }
 
 #[test]
+fn an_array_is_a_table_of_numbers_with_holes() {
+    let folder = tempdir().unwrap();
+    let [listed, array] = ["in.mtx", "out.mat"].map(|name| folder.path().join(name));
+    fs::write(&listed, "%%MatrixMarket matrix coordinate real general\n2 2 3\n1 1 0\n2 1 1.5\n2 2 7\n")
+        .unwrap();
+    let (file, mut outputs) = (read_table(&listed, &ReadOptions::default()).unwrap(), Outputs::default());
+    outputs.table(&array, &file.table, false, &file.dialect).unwrap();
+    outputs.commit().unwrap();
+    let mut table = read_table(&array, &ReadOptions::default()).unwrap().table;
+    let numbers: Vec<_> =
+        table.columns.iter().flat_map(|column| column.cells()).map(|cell| cell.number()).collect();
+    assert_eq!(numbers, [Some(0.0), Some(1.5), None, Some(7.0)]);
+    table.columns[1].push("high", rankfold_table::Cell::Text);
+    assert!(require_numbers(&array, &table).unwrap_err().cause.contains("column \"2\" holds text"));
+}
+
+#[test]
 fn a_file_that_claims_terabytes_is_refused() {
     let folder = tempdir().unwrap();
     let header = format!("{:117}\n", "{'descr': '<f8', 'fortran_order': False, 'shape': (1000000, 1000000)}");

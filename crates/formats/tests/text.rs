@@ -115,3 +115,13 @@ fn a_fault_is_named_with_its_line() {
         assert!(error.contains("in.csv") && error.contains(message), "{error}");
     }
 }
+
+#[test]
+fn a_long_table_keeps_its_order_and_its_late_accents() {
+    let rows: String = (0..40_000).map(|row| format!("r{row};{row},5;-{}\n", row % 7 + 1)).collect();
+    let text = format!("name;a;b\n{rows}Zürich;0,25;3\n{}", rows.replace('r', "s"));
+    assert!(written_back(&text) == text);
+    let file = read(encoding_rs::WINDOWS_1252.encode(&text).0).unwrap();
+    assert_eq!(file.labels.rows.unwrap()[40_000], "Zürich");
+    assert_eq!(file.matrix.cast::<f64>()[(80_000, 0)], 39_999.5);
+}

@@ -8,7 +8,7 @@ use rand::seq::index;
 use rayon::prelude::*;
 
 use crate::random::Generator;
-use crate::{Error, Operand, Result, Scalar, map, threads_for};
+use crate::{Error, Operand, Result, Scalar, cast, map, threads_for};
 
 /// The most rows, and the most columns. A mistyped shape is refused before it exhausts memory.
 pub const MAX_LINES: usize = 1 << 25;
@@ -74,17 +74,23 @@ pub struct Observed<T> {
     values: Vec<T>,
 }
 
+fn check_shape((rows, cols): (usize, usize)) -> Result<()> {
+    if rows.max(cols) > MAX_LINES {
+        let limit = format!("the limit is {MAX_LINES} rows and as many columns");
+        return Err(Error::input(format!("the matrix is {rows}×{cols}, but {limit}")));
+    }
+    Ok(())
+}
+
+fn refuse<T>(row: usize, col: u32, fault: &str) -> Result<T> {
+    Err(Error::input(format!("the entry at row {}, column {} {fault}", row + 1, u64::from(col) + 1)))
+}
+
 impl<T: Scalar> Observed<T> {
     /// From entries in any order. A repeated position is refused. Messages count from one.
     pub fn new(shape: (usize, usize), triplets: &[Triplet<T>]) -> Result<Self> {
         let (rows, cols) = shape;
-        if rows.max(cols) > MAX_LINES {
-            let limit = format!("the limit is {MAX_LINES} rows and as many columns");
-            return Err(Error::input(format!("the matrix is {rows}×{cols}, but {limit}")));
-        }
-        let refuse = |row: usize, col: u32, fault: &str| {
-            Err(Error::input(format!("the entry at row {}, column {} {fault}", row + 1, u64::from(col) + 1)))
-        };
+        check_shape(shape)?;
         let mut counts = vec![0; rows];
         for &(row, col, value) in triplets {
             if row as usize >= rows || col as usize >= cols {
@@ -119,12 +125,35 @@ impl<T: Scalar> Observed<T> {
 
     /// The entries of a dense matrix that are not NaN.
     pub fn from_dense(matrix: MatRef<T>) -> Result<Self> {
-        let mut triplets = Vec::new();
-        for (column, col) in matrix.col_iter().zip(0..) {
-            let known = column.iter().zip(0..).filter(|(value, _)| !value.is_missing());
-            triplets.extend(known.map(|(&value, row)| (row, col, value)));
+        Self::gathered(matrix)
+    }
+
+    /// [`Observed::from_dense`] for a matrix of any scalar type.
+    pub fn gathered<U: Scalar>(matrix: MatRef<U>) -> Result<Self> {
+        /// Rows that are turned over at a time, so that each can be read as a slice.
+        const BAND: usize = 16;
+        let (rows, cols) = matrix.shape();
+        check_shape((rows, cols))?;
+        let (mut starts, mut columns, mut values, mut count) = (vec![0], Vec::new(), Vec::new(), 0);
+        for top in (0..rows).step_by(BAND) {
+            let band: Mat<T> = cast(matrix.subrows(top, BAND.min(rows - top)).transpose());
+            for line in 0..band.ncols() {
+                columns.resize(count + cols, 0);
+                values.resize(count + cols, T::default());
+                // Holes fall at random, so every entry is written, and a branch on them would be mispredicted.
+                for (&value, col) in band.col_as_slice(line).iter().zip(0..) {
+                    (columns[count], values[count]) = (col, value);
+                    count += usize::from(!value.is_missing());
+                }
+                if let Some(at) = (starts[top + line]..count).find(|&at| values[at].is_unbounded()) {
+                    return refuse(top + line, columns[at], "is not a finite number");
+                }
+                starts.push(count);
+            }
         }
-        Self::new(matrix.shape(), &triplets)
+        columns.truncate(count);
+        values.truncate(count);
+        Ok(Self { pattern: Arc::new(Pattern { cols, starts, columns }), values })
     }
 
     /// A dense matrix with `filler` where nothing is known.

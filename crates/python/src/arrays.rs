@@ -34,6 +34,8 @@ macro_rules! with_view {
 pub(crate) use with_view;
 
 pub fn view<'a, T: Element>(array: &'a PyReadonlyArray2<T>) -> PyResult<MatRef<'a, T>> {
+    // Even copying a large view asks rayon for threads.
+    crate::running::adopt_this_thread();
     let (entries, rows, cols) = (array.as_slice()?, array.shape()[0], array.shape()[1]);
     Ok(match array.is_fortran_contiguous() {
         true => MatRef::from_column_major_slice(entries, rows, cols),

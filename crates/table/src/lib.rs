@@ -44,6 +44,7 @@ pub struct Column {
     cells: Vec<Cell>,
     /// Every cell's text, end to end, since a string for each would triple the memory.
     text: String,
+    /// Where each cell's text ends. It stops at the last cell that has any.
     ends: Vec<usize>,
     /// It stops at the last cell that has one, so a text file's columns pay nothing.
     natives: Vec<Option<Native>>,
@@ -56,10 +57,19 @@ impl Column {
     }
 
     /// Appends a cell that was typed as `text`.
+    #[inline]
     pub fn push(&mut self, text: &str, cell: Cell) {
-        self.text.push_str(text);
-        self.ends.push(self.text.len());
+        if !text.is_empty() {
+            self.ends.resize(self.cells.len(), self.text.len());
+            self.text.push_str(text);
+            self.ends.push(self.text.len());
+        }
         self.cells.push(cell);
+    }
+
+    /// Makes room for this many more cells.
+    pub fn reserve(&mut self, cells: usize) {
+        self.cells.reserve_exact(cells);
     }
 
     /// A column of numbers, in which NaN is missing.
@@ -137,14 +147,16 @@ impl Column {
     }
 
     /// One cell's meaning.
+    #[inline]
     pub fn cell(&self, row: usize) -> Cell {
         self.cells[row]
     }
 
     /// One cell as it was typed.
+    #[inline]
     pub fn text(&self, row: usize) -> &str {
-        let start = row.checked_sub(1).map_or(0, |previous| self.ends[previous]);
-        &self.text[start..self.ends[row]]
+        let Some(&end) = self.ends.get(row) else { return "" };
+        &self.text[row.checked_sub(1).map_or(0, |previous| self.ends[previous])..end]
     }
 }
 

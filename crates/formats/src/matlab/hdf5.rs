@@ -42,8 +42,8 @@ fn parts(path: &Path, dataset: &Dataset) -> Result<(Vec<f64>, Option<Vec<f64>>)>
     Ok((real, Some(imaginary)))
 }
 
-pub(super) fn read(path: &Path, bytes: Vec<u8>, options: &ReadOptions) -> Result<Variable> {
-    let file = File::from_bytes(bytes).map_err(|cause| super::damaged(path, cause))?;
+pub(super) fn read(path: &Path, options: &ReadOptions) -> Result<Variable> {
+    let file = File::open_streaming(path).map_err(|cause| super::damaged(path, cause))?;
     let root = file.root();
     let mut variables = Vec::new();
     for name in root.datasets().in_file(path)? {

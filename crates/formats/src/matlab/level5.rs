@@ -1,11 +1,14 @@
 //! The Level 5 MAT format, which MATLAB's `-v6` and `-v7` write: tagged elements, each perhaps compressed.
 
-use std::io::{self, Read};
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use flate2::read::ZlibDecoder;
+use flate2::bufread::ZlibDecoder;
+use rankfold_linalg::Dense;
 
-use super::{Variable, damaged};
+use super::{HEADER_BYTES, Variable, damaged};
+use crate::error::InFile;
 use crate::matrix::choose_variable;
 use crate::{ReadOptions, Result, require_memory};
 
@@ -24,8 +27,18 @@ const LAST_NUMERIC_CLASS: u32 = 15;
 const LOGICAL_FLAG: u32 = 0x200;
 pub(super) const COMPLEX_FLAG: u32 = 0x800;
 
-/// Bytes of memory for each byte of an element, at worst: one byte can become a double.
-const MEMORY_PER_BYTE: f64 = 9.0;
+/// Bytes of memory for each number: as a double, and again in its matrix.
+const MEMORY_PER_NUMBER: f64 = 16.0;
+/// Numbers that are read at a time.
+const RUN: usize = 1 << 14;
+
+/// What precedes an element's bytes.
+#[derive(Clone, Copy)]
+struct Tag {
+    kind: u32,
+    length: usize,
+    padding: usize,
+}
 
 /// A stream of elements.
 struct Elements<'a> {
@@ -48,48 +61,35 @@ impl Elements<'_> {
         Ok(if self.is_big_endian { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) })
     }
 
-    /// The next element's type and bytes. One of at most four bytes shares a word between its type and length.
-    fn element(&mut self) -> Result<(u32, Vec<u8>)> {
-        let tag = self.word()?;
-        let (length, stored) = match tag >> 16 {
+    /// The next element's tag. One of at most four bytes shares a word between its type and length.
+    fn tag(&mut self) -> Result<Tag> {
+        let word = self.word()?;
+        let (length, stored) = match word >> 16 {
             0 => self.word().map(|length| (length as usize, (length as usize).next_multiple_of(8)))?,
             length => (length as usize, 4),
         };
-        require_memory(
-            self.path,
-            length as f64 * if tag == DOUBLE { 2.0 } else { MEMORY_PER_BYTE },
-            "an array",
-            "",
-        )?;
-        let mut bytes = Vec::new();
-        self.stream
-            .by_ref()
-            .take(stored as u64)
-            .read_to_end(&mut bytes)
-            .map_err(|cause| damaged(self.path, cause))?;
-        if bytes.len() < length {
-            return Err(damaged(self.path, "an array ends early"));
-        }
-        bytes.truncate(length);
-        Ok((tag & 0xffff, bytes))
+        let padding = stored.checked_sub(length).ok_or_else(|| damaged(self.path, "an array ends early"))?;
+        Ok(Tag { kind: word & 0xffff, length, padding })
     }
 
     fn numbers(&mut self) -> Result<Vec<f64>> {
-        let (kind, bytes) = self.element()?;
-        self.decode(kind, &bytes)
+        self.tag().and_then(|tag| self.numbers_after(tag))
     }
 
     /// MATLAB stores numbers in the narrowest type that holds them, whatever their class.
-    fn decode(&self, kind: u32, bytes: &[u8]) -> Result<Vec<f64>> {
+    fn numbers_after(&mut self, tag: Tag) -> Result<Vec<f64>> {
         macro_rules! read {
-            ($type:ty) => {{
-                let from = if self.is_big_endian { <$type>::from_be_bytes } else { <$type>::from_le_bytes };
-                bytes.as_chunks().0.iter().map(|&chunk| from(chunk) as f64).collect()
-            }};
+            ($type:ty) => {
+                match self.is_big_endian {
+                    true => self.decode(tag, |bytes| <$type>::from_be_bytes(bytes) as f64),
+                    false => self.decode(tag, |bytes| <$type>::from_le_bytes(bytes) as f64),
+                }
+            };
         }
-        Ok(match kind {
+        match tag.kind {
             INT8 => read!(i8),
-            2 => read!(u8),
+            // The second is UTF-8, which some programs use for names.
+            2 | 16 => read!(u8),
             3 => read!(i16),
             4 => read!(u16),
             INT32 => read!(i32),
@@ -98,8 +98,30 @@ impl Elements<'_> {
             DOUBLE => read!(f64),
             12 => read!(i64),
             13 => read!(u64),
-            _ => return Err(damaged(self.path, format!("numbers have the unknown type {kind}"))),
-        })
+            kind => Err(damaged(self.path, format!("numbers have the unknown type {kind}"))),
+        }
+    }
+
+    fn decode<const SIZE: usize>(
+        &mut self,
+        tag: Tag,
+        number: impl Fn([u8; SIZE]) -> f64,
+    ) -> Result<Vec<f64>> {
+        let count = tag.length / SIZE;
+        require_memory(self.path, MEMORY_PER_NUMBER * count as f64, "an array", "")?;
+        let (mut numbers, mut buffer) = (Dense::zeros(count, 1).into_vec(), vec![[0; SIZE]; RUN.min(count)]);
+        for run in numbers.chunks_mut(RUN) {
+            let bytes = buffer[..run.len()].as_flattened_mut();
+            self.stream.read_exact(bytes).map_err(|_| damaged(self.path, "an array ends early"))?;
+            run.iter_mut().zip(&buffer).for_each(|(out, &bytes)| *out = number(bytes));
+        }
+        self.skip(tag.length % SIZE + tag.padding)?;
+        Ok(numbers)
+    }
+
+    fn skip(&mut self, bytes: usize) -> Result<()> {
+        let skipped = io::copy(&mut self.stream.by_ref().take(bytes as u64), &mut io::sink());
+        skipped.map(drop).map_err(|cause| damaged(self.path, cause))
     }
 
     /// The start of a variable, or `None` if it is not an array of numbers.
@@ -109,52 +131,72 @@ impl Elements<'_> {
             return Ok(None);
         }
         let shape = self.numbers()?.into_iter().map(|side| side as usize).collect();
-        let name = String::from_utf8_lossy(&self.element()?.1).into_owned();
+        let name = self.numbers()?.into_iter().map(|byte| byte as i16 as u8).collect::<Vec<_>>();
+        let name = String::from_utf8_lossy(&name).into_owned();
         Ok((!name.is_empty()).then_some(Heading { flags, shape, name }))
     }
 
     fn variable(mut self, Heading { flags, shape, .. }: Heading) -> Result<Variable> {
         let (class, is_logical) = (flags & 0xff, flags & LOGICAL_FLAG != 0);
-        let (mut kind, mut bytes) = self.element()?;
+        let mut tag = self.tag()?;
         let mut sparse = None;
         // Octave gives a sparse logical array the class of a dense one, so only its row indices show it.
-        if class == SPARSE_CLASS || (is_logical && kind == INT32) {
-            let (rows, starts) = (self.decode(kind, &bytes)?, self.numbers()?);
-            (kind, bytes) = self.element()?;
+        if class == SPARSE_CLASS || (is_logical && tag.kind == INT32) {
+            let (rows, starts) = (self.numbers_after(tag)?, self.numbers()?);
+            tag = self.tag()?;
             // MATLAB labels the bytes of a sparse logical array as doubles.
-            kind = if is_logical && bytes.len() == rows.len() { INT8 } else { kind };
+            tag.kind = if is_logical && tag.length == rows.len() { INT8 } else { tag.kind };
             sparse = Some((rows, starts));
         }
-        let real = self.decode(kind, &bytes)?;
+        let real = self.numbers_after(tag)?;
         let imaginary = (flags & COMPLEX_FLAG != 0).then(|| self.numbers()).transpose()?;
         // A compressed variable's checksum is tested only at its end.
-        io::copy(&mut self.stream.take(8), &mut io::sink()).map_err(|cause| damaged(self.path, cause))?;
+        self.skip(8)?;
         Ok(Variable { shape, is_single: class == SINGLE_CLASS, real, imaginary, sparse })
     }
 }
 
-/// Reads the chosen variable from what follows the file's header. The others are never decompressed.
-pub(super) fn read(path: &Path, body: &[u8], is_big_endian: bool, options: &ReadOptions) -> Result<Variable> {
-    let mut variables = Vec::new();
-    let mut rest = body;
-    while !rest.is_empty() {
-        let mut tag = Elements { path, stream: Box::new(rest), is_big_endian };
-        let (kind, length) = (tag.word()?, tag.word()? as usize);
-        let (stored, after) =
-            rest[8..].split_at_checked(length).ok_or_else(|| damaged(path, "a variable ends early"))?;
-        rest = after;
-        let stream: Box<dyn Read> =
-            if kind == COMPRESSED { Box::new(ZlibDecoder::new(stored)) } else { Box::new(stored) };
-        let mut elements = Elements { path, stream, is_big_endian };
-        let (kind, length) =
-            if kind == COMPRESSED { (elements.word()?, elements.word()?) } else { (kind, length as u32) };
-        if kind == MATRIX && length > 0 {
-            variables.extend(elements.heading()?.map(|heading| (heading, elements)));
-        }
+/// Opens the element at `start`. Gives where it ends, and its contents if it is a variable.
+fn open<'a>(
+    path: &'a Path,
+    mut file: &'a File,
+    start: u64,
+    is_big_endian: bool,
+) -> Result<(u64, Option<Elements<'a>>)> {
+    file.seek(SeekFrom::Start(start)).in_file(path)?;
+    let mut tag = Elements { path, stream: Box::new(file), is_big_endian };
+    let (kind, length) = (tag.word()?, tag.word()?);
+    let (end, stored) = (start + 8 + u64::from(length), BufReader::new(file.take(length.into())));
+    if end > file.metadata().in_file(path)?.len() {
+        return Err(damaged(path, "a variable ends early"));
     }
-    let names: Vec<String> = variables.iter().map(|(heading, _)| heading.name.clone()).collect();
+    let stream: Box<dyn Read> =
+        if kind == COMPRESSED { Box::new(ZlibDecoder::new(stored)) } else { Box::new(stored) };
+    let mut elements = Elements { path, stream, is_big_endian };
+    let (kind, length) =
+        if kind == COMPRESSED { (elements.word()?, elements.word()?) } else { (kind, length) };
+    Ok((end, (kind == MATRIX && length > 0).then_some(elements)))
+}
+
+/// Reads the chosen variable. The others are never decompressed.
+pub(super) fn read(path: &Path, file: &File, is_big_endian: bool, options: &ReadOptions) -> Result<Variable> {
+    let variable_at = |start: u64| -> Result<_> {
+        let (end, elements) = open(path, file, start, is_big_endian)?;
+        let Some(mut elements) = elements else { return Ok((end, None)) };
+        Ok((end, elements.heading()?.map(|heading| (heading, elements))))
+    };
+    let (mut names, mut starts, mut start) = (Vec::new(), Vec::new(), HEADER_BYTES as u64);
+    while start < file.metadata().in_file(path)?.len() {
+        let (end, variable) = variable_at(start)?;
+        if let Some((heading, _)) = variable {
+            names.push(heading.name);
+            starts.push(start);
+        }
+        start = end;
+    }
     let chosen = choose_variable(path, &names, options)?;
+    let index = names.iter().position(|name| *name == chosen).expect("it is listed");
     let (heading, elements) =
-        variables.into_iter().find(|(heading, _)| heading.name == chosen).expect("it is listed");
+        variable_at(starts[index])?.1.ok_or_else(|| damaged(path, "it changed while it was read"))?;
     elements.variable(heading)
 }

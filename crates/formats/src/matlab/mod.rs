@@ -3,14 +3,15 @@
 mod hdf5;
 mod level5;
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
-use rankfold_linalg::{AnyMatrix, Mat, Real, Scalar, c32, c64, with_matrix};
+use rankfold_linalg::{Mat, Real, Scalar, c32, c64, update_columns, with_matrix, zeros};
 
 use crate::error::InFile;
 use crate::limits::require_matrix;
-use crate::{Array, Error, MAX_DIMENSION, ReadOptions, Result, Stored, Triplets, require_memory};
+use crate::{Array, Error, MAX_DIMENSION, ReadOptions, Result, Stored, Triplets};
 
 const HEADER_BYTES: usize = 128;
 
@@ -25,12 +26,12 @@ struct Variable {
 }
 
 pub(crate) fn read(path: &Path, options: &ReadOptions) -> Result<Stored> {
-    require_memory(path, 3.0 * path.metadata().in_file(path)?.len() as f64, "reading it", "")?;
-    let bytes = std::fs::read(path).in_file(path)?;
-    let variable = match bytes.get(HEADER_BYTES - 4..HEADER_BYTES) {
-        Some(b"\x00\x01IM") => level5::read(path, &bytes[HEADER_BYTES..], false, options)?,
-        Some(b"\x01\x00MI") => level5::read(path, &bytes[HEADER_BYTES..], true, options)?,
-        Some(b"\x00\x02IM") => hdf5::read(path, bytes, options).map_err(advise_resaving)?,
+    let (file, mut header) = (File::open(path).in_file(path)?, Vec::new());
+    (&file).take(HEADER_BYTES as u64).read_to_end(&mut header).in_file(path)?;
+    let variable = match header.get(HEADER_BYTES - 4..) {
+        Some(b"\x00\x01IM") => level5::read(path, &file, false, options)?,
+        Some(b"\x01\x00MI") => level5::read(path, &file, true, options)?,
+        Some(b"\x00\x02IM") => hdf5::read(path, options).map_err(advise_resaving)?,
         _ => return Err(Error::new(path, "this is not a MAT file of version 5 or later: save it with -v7")),
     };
     variable.into_stored(path)
@@ -93,49 +94,58 @@ impl Variable {
     }
 
     fn dense<T: Scalar>(&self) -> Mat<T> {
-        let rows = self.shape[0];
-        Mat::from_fn(rows, self.shape[1], |i, j| {
-            let imaginary = self.imaginary.as_ref().map_or(0.0, |imaginary| imaginary[i + j * rows]);
-            c64::new(self.real[i + j * rows], imaginary).cast()
-        })
+        let (rows, mut matrix) = (self.shape[0], zeros(self.shape[0], self.shape[1]));
+        update_columns([&mut matrix], |j, [column]| {
+            for (entry, at) in column.iter_mut().zip(j * rows..) {
+                let imaginary = self.imaginary.as_ref().map_or(0.0, |imaginary| imaginary[at]);
+                *entry = c64::new(self.real[at], imaginary).cast();
+            }
+            []
+        });
+        matrix
     }
 }
 
 pub(crate) fn write(mut out: impl Write, arrays: &[Array]) -> io::Result<()> {
     write!(out, "{:<116}", "MATLAB 5.0 MAT-file, written by rankfold")?;
     out.write_all(b"\0\0\0\0\0\0\0\0\x00\x01IM")?;
-    arrays.iter().try_for_each(|Array { name, matrix, .. }| write_array(&mut out, name, matrix))
+    arrays
+        .iter()
+        .try_for_each(|Array { name, matrix, .. }| with_matrix!(matrix, m => write_array(&mut out, name, m)))
 }
 
-fn write_array(out: &mut impl Write, name: &str, matrix: &AnyMatrix) -> io::Result<()> {
-    fn part<T: Scalar>(matrix: &Mat<T>, part: fn(T) -> T::Real) -> (u32, Vec<u8>) {
-        let values = matrix.col_iter().flat_map(|column| column.iter()).map(|&entry| part(entry).widen());
-        if T::IS_SINGLE {
-            (level5::SINGLE, values.flat_map(|value| (value as f32).to_le_bytes()).collect())
-        } else {
-            (level5::DOUBLE, values.flat_map(f64::to_le_bytes).collect())
-        }
-    }
-    let words = |words: [u32; 2]| words.into_iter().flat_map(u32::to_le_bytes).collect::<Vec<u8>>();
-    let (rows, cols) = matrix.shape();
-    let real = with_matrix!(matrix, matrix => part(matrix, Scalar::re));
-    let class = if real.0 == level5::SINGLE { level5::SINGLE_CLASS } else { level5::DOUBLE_CLASS };
-    let flags = class | if matrix.is_complex() { level5::COMPLEX_FLAG } else { 0 };
-    let mut elements = vec![
-        (level5::UINT32, words([flags, 0])),
-        (level5::INT32, words([rows as u32, cols as u32])),
-        (level5::INT8, name.into()),
-        real,
+fn write_array<T: Scalar>(out: &mut impl Write, name: &str, matrix: &Mat<T>) -> io::Result<()> {
+    let (class, kind) = match T::IS_SINGLE {
+        true => (level5::SINGLE_CLASS, level5::SINGLE),
+        false => (level5::DOUBLE_CLASS, level5::DOUBLE),
+    };
+    let (flags, parts) = if T::IS_REAL { (class, 1) } else { (class | level5::COMPLEX_FLAG, 2) };
+    let ((rows, cols), padded) = (matrix.shape(), |bytes: usize| bytes.next_multiple_of(8));
+    let part_bytes = rows * cols * size_of::<T::Real>();
+    let length = i32::try_from(40 + padded(name.len()) + parts * (8 + padded(part_bytes)))
+        .map_err(|_| io::Error::other("a MAT array holds at most 2 GB: use npy"))?;
+    let heading = [
+        [level5::MATRIX, length as u32],
+        [level5::UINT32, 8],
+        [flags, 0],
+        [level5::INT32, 8],
+        [rows as u32, cols as u32],
+        [level5::INT8, name.len() as u32],
     ];
-    elements.extend(matrix.is_complex().then(|| with_matrix!(matrix, matrix => part(matrix, Scalar::im))));
-    let length: usize = elements.iter().map(|(_, bytes)| 8 + bytes.len().next_multiple_of(8)).sum();
-    let length =
-        i32::try_from(length).map_err(|_| io::Error::other("a MAT array holds at most 2 GB: use npy"))?;
-    out.write_all(&words([level5::MATRIX, length as u32]))?;
-    for (kind, bytes) in elements {
-        out.write_all(&words([kind, bytes.len() as u32]))?;
-        out.write_all(&bytes)?;
-        out.write_all(&[0; 8][..bytes.len().next_multiple_of(8) - bytes.len()])?;
+    heading.as_flattened().iter().try_for_each(|word| out.write_all(&word.to_le_bytes()))?;
+    out.write_all(name.as_bytes())?;
+    out.write_all(&[0; 8][..padded(name.len()) - name.len()])?;
+    for part in 0..parts {
+        out.write_all([kind, part_bytes as u32].map(u32::to_le_bytes).as_flattened())?;
+        for j in 0..cols {
+            let values = matrix.col_as_slice(j).iter().map(|entry| [entry.re(), entry.im()][part].widen());
+            match T::IS_SINGLE {
+                true => out
+                    .write_all(values.map(|x| (x as f32).to_le_bytes()).collect::<Vec<_>>().as_flattened())?,
+                false => out.write_all(values.map(f64::to_le_bytes).collect::<Vec<_>>().as_flattened())?,
+            }
+        }
+        out.write_all(&[0; 8][..padded(part_bytes) - part_bytes])?;
     }
     Ok(())
 }

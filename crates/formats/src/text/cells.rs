@@ -23,6 +23,7 @@ impl<'a> CellReader<'a> {
     }
 
     /// The meaning of one cell.
+    #[inline]
     pub fn read(&self, text: &str) -> Cell {
         let text = text.trim();
         if let Some(number) = parse_number(text, self.decimal) {
@@ -35,6 +36,7 @@ impl<'a> CellReader<'a> {
 }
 
 /// A real number with this decimal mark, and either kind of minus sign.
+#[inline]
 pub fn parse_number(text: &str, decimal: char) -> Option<f64> {
     if let Some(rest) = text.strip_prefix('−') {
         return parse_number(&format!("-{rest}"), decimal);
@@ -68,13 +70,10 @@ pub fn parse_complex(text: &str, decimal: char) -> Option<c64> {
 pub fn format_number(out: &mut String, number: impl ryu::Float, decimal: char) {
     let mut buffer = ryu::Buffer::new();
     let text = buffer.format(number);
-    match text.split_once('.') {
-        Some((whole, "0")) => out.push_str(whole),
-        Some((whole, fraction)) => {
-            out.push_str(whole);
-            out.push(decimal);
-            out.push_str(fraction);
-        }
-        None => out.push_str(text),
+    let text = text.strip_suffix(".0").unwrap_or(text);
+    if decimal == '.' {
+        out.push_str(text);
+    } else {
+        out.extend(text.chars().map(|letter| if letter == '.' { decimal } else { letter }));
     }
 }

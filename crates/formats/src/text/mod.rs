@@ -3,36 +3,45 @@
 mod cells;
 mod dialect;
 mod source;
+mod write;
 
-use std::io::{self, Write};
 use std::path::Path;
 
 pub use cells::{CellReader, format_number, parse_complex, parse_number};
 pub use dialect::{Delimiter, Dialect};
-use rankfold_table::{Cell, Column, Table};
+use rankfold_table::{Cell, Column};
 pub use source::{Source, read_text};
+pub(crate) use write::write;
 
-use crate::table::Grid;
+use crate::table::{Grid, Numerals};
 use crate::{Error, ReadOptions, Result};
 
 const MAX_TITLE_ROWS: usize = 4;
 
-pub(crate) fn read_grid(path: &Path, options: &ReadOptions) -> Result<Grid> {
+pub(crate) fn read_grid(path: &Path, options: &ReadOptions, numerals: Numerals) -> Result<Grid> {
     let source = Source::open(path, options)?;
-    let mut grid = split_into_cells(path, &source, options, source.dialect.decimal)?;
+    let (mut grid, points) = split_into_cells(path, &source, options, source.dialect.decimal, numerals)?;
     if options.decimal.is_none()
         && source.dialect.delimiter != Delimiter::Byte(b',')
-        && has_decimal_commas(path, &grid)?
+        && has_decimal_commas(path, &grid, points)?
     {
         drop(grid);
-        grid = split_into_cells(path, &source, options, ',')?;
+        grid = split_into_cells(path, &source, options, ',', numerals)?.0;
     }
     Ok(grid)
 }
 
-fn split_into_cells(path: &Path, source: &Source, options: &ReadOptions, decimal: char) -> Result<Grid> {
+/// The grid, and how many of its numbers have a decimal point.
+fn split_into_cells(
+    path: &Path,
+    source: &Source,
+    options: &ReadOptions,
+    decimal: char,
+    numerals: Numerals,
+) -> Result<(Grid, usize)> {
     let reader = CellReader::new(options, decimal);
     let mut grid = Grid { dialect: Dialect { decimal, ..source.dialect.clone() }, ..Grid::default() };
+    let (mut points, mut is_past_labels) = (0, false);
     source.for_each_row(|line, row| {
         let (width, rows) = (grid.columns.len(), grid.lines.len());
         let is_text = |column: &Column, row: usize| column.cell(row) == Cell::Text;
@@ -45,7 +54,7 @@ fn split_into_cells(path: &Path, source: &Source, options: &ReadOptions, decimal
             && (width == 1 || rows <= MAX_TITLE_ROWS)
         {
             grid.notes.push(format!("rows above the table were left out: {rows}"));
-            (grid.columns, grid.lines) = (Vec::new(), Vec::new());
+            (grid.columns, grid.lines, is_past_labels) = (Vec::new(), Vec::new(), false);
         } else if rows == 1 && row.len() == width + 1 && grid.columns.iter().all(|column| is_text(column, 0))
         {
             // R writes no corner cell above its row names. Commas that are decimal marks look the same.
@@ -57,6 +66,8 @@ fn split_into_cells(path: &Path, source: &Source, options: &ReadOptions, decimal
         }
         if grid.columns.is_empty() {
             grid.columns.resize_with(row.len(), Column::default);
+            let rows = source.likely_rows(row.len());
+            grid.columns.iter_mut().for_each(|column| column.reserve(rows));
         }
         if row.len() != grid.columns.len() {
             let (cells, first, width) = (row.len(), grid.lines[0], grid.columns.len());
@@ -65,24 +76,29 @@ fn split_into_cells(path: &Path, source: &Source, options: &ReadOptions, decimal
                 format!("it has {cells} cells, but line {first} has {width} (with `delimiter` {separator})");
             return Err(Error::at(path, format!("line {line}"), cause));
         }
-        grid.columns.iter_mut().zip(row).for_each(|(column, text)| column.push(text, reader.read(text)));
+        let drops_numerals = numerals == Numerals::Dropped && is_past_labels;
+        for (index, (column, text)) in grid.columns.iter_mut().zip(row).enumerate() {
+            let cell = reader.read(text);
+            let is_number = cell.number().is_some();
+            points += usize::from(is_number && text.bytes().any(|byte| byte == b'.'));
+            column.push(if is_number && drops_numerals && index > 0 { "" } else { text }, cell);
+            is_past_labels |= is_number && index > 0;
+        }
         grid.lines.push(line);
         Ok(())
     })?;
-    Ok(grid)
+    Ok((grid, points))
 }
 
 /// Whether the numbers have decimal commas. It is an error if every comma could as well separate thousands.
-fn has_decimal_commas(path: &Path, grid: &Grid) -> Result<bool> {
-    let (mut commas, mut points) = (0, 0);
+fn has_decimal_commas(path: &Path, grid: &Grid, points: usize) -> Result<bool> {
+    let mut commas = 0;
     let mut doubtful = None;
     let mut is_certain = false;
     for column in &grid.columns {
-        for (row, &cell) in column.cells().iter().enumerate() {
+        for row in (0..grid.lines.len()).filter(|&row| column.cell(row) == Cell::Text) {
             let text = column.text(row).trim();
-            if matches!(cell, Cell::Number(_)) {
-                points += usize::from(text.contains('.'));
-            } else if let Some((whole, fraction)) =
+            if let Some((whole, fraction)) =
                 text.split_once(',').filter(|_| parse_complex(text, ',').is_some())
             {
                 commas += 1;
@@ -101,39 +117,4 @@ fn has_decimal_commas(path: &Path, grid: &Grid) -> Result<bool> {
         }
         found => Ok(found.is_some()),
     }
-}
-
-pub(crate) fn write(
-    mut out: impl Write,
-    table: &Table,
-    with_header: bool,
-    dialect: &Dialect,
-) -> io::Result<()> {
-    if dialect.byte_order_mark {
-        out.write_all("\u{feff}".as_bytes())?;
-    }
-    let delimiter = match dialect.delimiter {
-        Delimiter::Byte(byte) => byte,
-        Delimiter::Spaces => b' ',
-        Delimiter::DoubleColon => b':',
-    };
-    let terminator = if dialect.crlf { csv::Terminator::CRLF } else { csv::Terminator::Any(b'\n') };
-    let mut writer = csv::WriterBuilder::new().delimiter(delimiter).terminator(terminator).from_writer(out);
-    let mut write_row = |cells: &mut dyn Iterator<Item = &str>| {
-        for (index, cell) in cells.enumerate() {
-            // Two colons are one colon on each side of an empty cell.
-            if index > 0 && dialect.delimiter == Delimiter::DoubleColon {
-                writer.write_field("")?;
-            }
-            writer.write_field(cell)?;
-        }
-        writer.write_record(None::<&[u8]>)
-    };
-    if with_header {
-        write_row(&mut table.columns.iter().map(|column| column.name.as_str()))?;
-    }
-    for row in 0..table.rows() {
-        write_row(&mut table.columns.iter().map(|column| column.text(row)))?;
-    }
-    writer.flush()
 }

@@ -13,6 +13,8 @@ use crate::{Error, ReadOptions, Result, require_memory};
 const MEMORY_PER_BYTE: f64 = 8.0;
 /// The lines from which the delimiter is found.
 const SNIFFED_LINES: usize = 50;
+/// The bytes from which the encoding is found, from the first that is not ASCII. The detector is slow.
+const SNIFFED_BYTES: usize = 1 << 16;
 /// Stands in for `::`, since the parser splits on one byte.
 const UNIT_SEPARATOR: u8 = 0x1f;
 
@@ -58,6 +60,11 @@ impl<'a> Source<'a> {
             text,
             dialect: Dialect { delimiter, decimal, crlf, byte_order_mark: !is_plain, extension },
         })
+    }
+
+    /// About how many rows of this width there are.
+    pub(super) fn likely_rows(&self, width: usize) -> usize {
+        memchr::memchr_iter(b'\n', self.text.as_bytes()).count().min(self.text.len() / width) + 1
     }
 
     pub(super) fn is_quoted(&self) -> bool {
@@ -111,7 +118,8 @@ fn decode(path: &Path, bytes: Vec<u8>, options: &ReadOptions) -> Result<(String,
             .ok_or_else(|| Error::new(path, format!("`encoding` {label:?} is not one that is known")))?,
         None => {
             let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-            detector.feed(&bytes, true);
+            let end = bytes.len().min(Encoding::ascii_valid_up_to(&bytes) + SNIFFED_BYTES);
+            detector.feed(&bytes[..end], end == bytes.len());
             detector.guess(None, Utf8Detection::Allow)
         }
     };

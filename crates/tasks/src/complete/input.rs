@@ -124,7 +124,7 @@ impl Input {
                         .for_each(|at| offer(rows[at] as usize, cols[at] as usize, value(at).cast()));
                 }
             }
-            with_holes(shape, &kept)
+            with_holes(Observed::new(shape, &kept)?)
         }
         let (is_complex, is_single) = match &stored {
             Stored::Dense(matrix) => {
@@ -141,19 +141,10 @@ impl Input {
 
     /// The entries that are not NaN, of a matrix that the caller keeps.
     pub fn from_view<T: Scalar>(matrix: MatRef<T>) -> Result<Self> {
-        fn observed<T: Scalar, U: Scalar>(matrix: MatRef<T>) -> Result<Observed<U>> {
-            let is_by_row = matrix.col_stride() == 1;
-            let mut kept = Vec::new();
-            for (line, outer) in if is_by_row { matrix.transpose() } else { matrix }.col_iter().zip(0..) {
-                let known = line.iter().zip(0..).filter(|(value, _)| !value.is_missing());
-                kept.extend(known.map(|(value, inner)| {
-                    if is_by_row { (outer, inner, value.cast()) } else { (inner, outer, value.cast()) }
-                }));
-            }
-            with_holes(matrix.shape(), &kept)
-        }
-        let entries =
-            if T::IS_REAL { Entries::Real(observed(matrix)?) } else { Entries::Complex(observed(matrix)?) };
+        let entries = match T::IS_REAL {
+            true => Entries::Real(with_holes(Observed::gathered(matrix)?)?),
+            false => Entries::Complex(with_holes(Observed::gathered(matrix)?)?),
+        };
         Ok(Self { is_single: T::IS_SINGLE, ..entries.into() })
     }
 
@@ -196,13 +187,13 @@ impl Input {
     /// Refuses, before the solve, a path that the filled matrix cannot be written to.
     pub fn check_output(&self, path: &Path) -> Result<()> {
         let pictures: &[Format] = if self.picture.is_some() { &[Format::Image] } else { &[] };
-        // A table holds each cell's text beside its value.
-        let entry_bytes =
-            if Format::TABLES.contains(&Format::among(path, &[Format::MATRICES, pictures].concat())?) {
-                72.0
-            } else {
-                16.0
-            };
+        // A workbook holds each cell's text beside its value.
+        let entry_bytes = if Format::among(path, &[Format::MATRICES, pictures].concat())? == Format::Workbook
+        {
+            72.0
+        } else {
+            16.0
+        };
         let ((rows, cols), parts) =
             (self.shape(), if matches!(self.entries, Entries::Complex(_)) { 2.0 } else { 1.0 });
         let (bytes, what) =
@@ -212,17 +203,16 @@ impl Input {
 }
 
 /// The entries of a matrix, which must have something missing.
-fn with_holes<T: Scalar>(shape: (usize, usize), kept: &[Triplet<T>]) -> Result<Observed<T>> {
-    if kept.len() == shape.0 * shape.1 {
+fn with_holes<T: Scalar>(entries: Observed<T>) -> Result<Observed<T>> {
+    let shape = entries.shape();
+    if entries.count() == shape.0 * shape.1 {
         let ratings =
             if shape.1 == 3 { ". For rows of user, item and rating, use the command recommend" } else { "" };
         let advice =
             "if zeros stand for missing entries, give `missing` 0; or give a mask with `observed` or `holes`";
-        // Repeats can make up the count too, and are the better thing to report.
-        Observed::new(shape, kept)?;
         return Err(rankfold_linalg::Error::input(format!("nothing is missing: {advice}{ratings}")).into());
     }
-    Ok(Observed::new(shape, kept)?)
+    Ok(entries)
 }
 
 fn shape_of(stored: &Stored) -> (usize, usize) {
