@@ -5,6 +5,7 @@ The arguments are the starts of the cases' names. With none, all run. `solve` is
 
 import sys
 import tempfile
+import time
 import warnings
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,15 @@ def flags(options: dict[str, Any]) -> list[object]:
 
 def from_python(given: Input, options: dict[str, Any], threads: int = 1) -> tuple[float, float, Any]:
     """The fastest solve, the median of what a call adds to its solve, and a result."""
-    runs = timed(lambda: given.solve(*given.data, threads=threads, **options))
-    solves = np.array([result.report["solve_seconds"] for _, result in runs])
-    return solves.min(), float(np.median([seconds for seconds, _ in runs] - solves)), runs[0][1]
+
+    def call() -> tuple[float, float]:
+        started = time.perf_counter()
+        result = given.solve(*given.data, threads=threads, **options)
+        return time.perf_counter() - started, result.report["solve_seconds"]
+
+    result = given.solve(*given.data, threads=threads, **options)
+    wholes, solves = np.array([times for _, times in timed(call)]).T
+    return solves.min(), float(np.median(wholes - solves)), result
 
 
 def survey(name: str, make: Maker, options: dict[str, Any], machine: Machine, folder: Path) -> None:
@@ -34,6 +41,7 @@ def survey(name: str, make: Maker, options: dict[str, Any], machine: Machine, fo
     tiny_solve, tiny_added, _ = from_python(tiny, options)
     tiny_shared, tiny_added_shared, _ = from_python(tiny, options, threads=2)
     solve, added, result = from_python(usual, options)
+    usual_solve = command(usual.save(folder) + flags(options)).report["solve_seconds"]
     arguments = large.save(folder) + flags(options)
     one, two = command(arguments), command(arguments, threads=2)
     large_solve = one.report["solve_seconds"]
@@ -45,7 +53,7 @@ def survey(name: str, make: Maker, options: dict[str, Any], machine: Machine, fo
         f"{readable(solve)} + {added / solve:.1%}",
         f"{usual.error(result):.0e}",
         f"{readable(large_solve)}" + ("" if one.report["status"] in ("solved", "converged") else ", unfinished"),
-        f"{large_solve / solve:.0f}",
+        f"{large_solve / usual_solve:.0f}",
         f"{large_solve / floor:.0f}",
         f"{large_solve / two.report['solve_seconds']:.1f}",
         f"{one.outside_solve / one.seconds:.0%}",

@@ -166,7 +166,11 @@ pub(crate) fn read(path: &Path) -> Result<Stored> {
             format!("it ends after {found} of the {count} entries that line {size_line} announces"),
         ));
     }
-    Ok(if banner.has_indices { Stored::Sparse(triplets) } else { Stored::Dense(triplets.to_dense(path, 0.0)?) })
+    Ok(if banner.has_indices {
+        Stored::Sparse(triplets)
+    } else {
+        Stored::Dense(triplets.to_dense(path, 0.0)?)
+    })
 }
 
 pub(crate) fn write(mut out: impl Write, matrix: &AnyMatrix) -> io::Result<()> {

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::matrix::map_into;
 use crate::product::add_gram;
-use crate::{Cholesky, Eigen, Real, Result, Scalar, cast, multiply, product, threads_for, zeros};
+use crate::{Cholesky, Eigen, Real, Result, Scalar, cast, map, multiply, product, threads_for, zeros};
 
 /// Columns converted at a time: few enough to stay in cache, and to keep single-precision sums short.
 const BLOCK: usize = 256;
@@ -105,6 +105,11 @@ fn largest_eigenvalue<T: Scalar>(gram: &Mat<T::Double>) -> Result<f64> {
 /// It works in the precision of `a`, and allows for a rounding error of `√n·ε` over sums of `n` terms. A Cholesky
 /// factorisation of `hoped²·I − a·aᴴ` confirms the hope several times faster than the norm can be found.
 pub fn spectral_bound<T: Scalar>(a: MatRef<T>, hoped: f64) -> Result<f64> {
+    spectral_bound_among(a, &[hoped])
+}
+
+/// [`spectral_bound`] with several hopes, in ascending order. The bound is the first that holds, or else tight.
+pub fn spectral_bound_among<T: Scalar>(a: MatRef<T>, hopes: &[f64]) -> Result<f64> {
     let a = wide(a);
     let (order, rounding) = (a.nrows(), |terms: usize| 1.0 + (terms as f64).sqrt() * T::EPSILON);
     // On a very wide matrix the Gram matrix is nearly all of the cost, so the norm itself comes free.
@@ -112,11 +117,20 @@ pub fn spectral_bound<T: Scalar>(a: MatRef<T>, hoped: f64) -> Result<f64> {
         let square = largest_eigenvalue::<T>(&deflated_gram(a, Mat::zeros(order, 0).as_ref()))?;
         return Ok((square * rounding(BLOCK)).sqrt());
     }
-    let mut slack = zeros::<T>(order, order);
-    add_gram(slack.as_mut(), a, threads_for(order * order / 2 * a.ncols()));
-    for j in 0..order {
-        slack.col_as_slice_mut(j)[j..].iter_mut().for_each(|x| *x = -*x);
-        slack[(j, j)] = T::of(hoped * hoped / rounding(a.ncols()) + slack[(j, j)].re().widen());
+    let mut squares = zeros::<T>(order, order);
+    add_gram(squares.as_mut(), a, threads_for(order * order / 2 * a.ncols()));
+    let holds = |hope: f64| {
+        let mut slack = map(squares.as_ref(), |x| -x);
+        for j in 0..order {
+            slack[(j, j)] = T::of(hope * hope / rounding(a.ncols()) + slack[(j, j)].re().widen());
+        }
+        Cholesky::new(slack).is_some()
+    };
+    // The first hope usually holds, so the search starts there.
+    let (mut failed, mut least, mut next) = (0, hopes.len(), 0);
+    while failed < least {
+        (failed, least) = if holds(hopes[next]) { (failed, next) } else { (next + 1, least) };
+        next = failed.midpoint(least);
     }
-    if Cholesky::new(slack).is_some() { Ok(hoped) } else { spectral_norm(a) }
+    hopes.get(least).map_or_else(|| spectral_norm(a), |&hope| Ok(hope))
 }

@@ -23,7 +23,7 @@ pub use dense::{Dense, zeros};
 pub use eigen::Eigen;
 pub use error::{Error, Result, require_non_negative, require_positive};
 pub use faer::{self, Accum, Mat, MatMut, MatRef, c32, c64};
-pub use gram::{gram, spectral_bound, spectral_norm};
+pub use gram::{gram, spectral_bound, spectral_bound_among, spectral_norm};
 pub use low_rank::LowRank;
 pub use matrix::{AnyMatrix, adjoint, cast, map, norm, scale_columns};
 pub use observed::{MAX_LINES, Observed, Pattern, Triplet};

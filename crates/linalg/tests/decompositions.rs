@@ -80,6 +80,8 @@ fn the_spectral_bound_is_never_below_the_norm() {
             let bound = spectral_bound(matrix.as_ref(), hope * largest).unwrap();
             assert!((1.0 - 1e-12..1.000_11).contains(&(bound / largest)), "{rows} rows, hoping for {hope}");
         }
+        let hopes = [0.5, 0.9, 0.999, 1.001, 1.01, 2.0].map(|hope| hope * largest);
+        assert!((largest..=hopes[3]).contains(&spectral_bound_among(matrix.as_ref(), &hopes).unwrap()));
     }
 }
 

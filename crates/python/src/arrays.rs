@@ -1,19 +1,36 @@
 //! NumPy arrays as matrix views, and matrices as NumPy arrays.
 
 use numpy::ndarray::{Array2, ShapeBuilder};
-use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rankfold_formats::Array;
 use rankfold_linalg::{AnyMatrix, Dense, Mat, MatRef, Scalar, c32, c64, cast, with_matrix};
 
 /// A borrowed two-dimensional array, which the Python half has made contiguous in either order.
-#[derive(FromPyObject)]
 pub enum Borrowed<'py> {
     F64(PyReadonlyArray2<'py, f64>),
     C64(PyReadonlyArray2<'py, c64>),
     F32(PyReadonlyArray2<'py, f32>),
     C32(PyReadonlyArray2<'py, c32>),
+}
+
+// A derived conversion would build an exception for each type that does not match, which takes longer than a
+// small solve may add.
+impl<'py> FromPyObject<'_, 'py> for Borrowed<'py> {
+    type Error = PyErr;
+
+    fn extract(array: pyo3::Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(if array.is_instance_of::<PyArray2<f64>>() {
+            Self::F64(array.extract()?)
+        } else if array.is_instance_of::<PyArray2<c64>>() {
+            Self::C64(array.extract()?)
+        } else if array.is_instance_of::<PyArray2<f32>>() {
+            Self::F32(array.extract()?)
+        } else {
+            Self::C32(array.extract()?)
+        })
+    }
 }
 
 /// Evaluates an expression with a name bound to a view of a [`Borrowed`] array, whatever its type.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyTuple};
 use rankfold_formats::wav::Recording;
 use rankfold_formats::{Array, Stored, Triplets};
 use rankfold_linalg::{AnyMatrix, cast};
@@ -82,18 +82,14 @@ pub fn rpca<'py>(
     Ok((arrays, Outcome::new(report, draw)))
 }
 
-/// A dense matrix, or a sparse one's shape, rows, columns and values.
-#[derive(FromPyObject)]
-pub enum Entries<'py> {
-    Dense(Borrowed<'py>),
-    Sparse(
-        (usize, usize),
-        PyReadonlyArray1<'py, u32>,
-        PyReadonlyArray1<'py, u32>,
-        PyReadonlyArray1<'py, f64>,
-        Option<PyReadonlyArray1<'py, f64>>,
-    ),
-}
+/// A sparse matrix's shape, rows, columns, and real and imaginary parts.
+type Listed<'py> = (
+    (usize, usize),
+    PyReadonlyArray1<'py, u32>,
+    PyReadonlyArray1<'py, u32>,
+    PyReadonlyArray1<'py, f64>,
+    Option<PyReadonlyArray1<'py, f64>>,
+);
 
 /// A completion, which is written out as a dense matrix only on request.
 #[pyclass(frozen)]
@@ -122,19 +118,20 @@ impl Completed {
 #[pyfunction]
 pub fn complete<'py>(
     py: Python<'py>,
-    entries: Entries<'py>,
+    entries: Bound<'py, PyAny>,
     call: Call,
 ) -> PyResult<(Bound<'py, PyDict>, Outcome, Completed)> {
     let options = call.options()?;
-    let input = match &entries {
-        Entries::Dense(array) => with_view!(array, view => completion::Input::from_view(view)),
-        Entries::Sparse(shape, rows, cols, real, imaginary) => {
+    let input = match entries.is_instance_of::<PyTuple>() {
+        false => with_view!(&entries.extract()?, view => completion::Input::from_view(view)),
+        true => {
+            let (shape, rows, cols, real, imaginary): Listed = entries.extract()?;
             let (rows, cols, real) =
                 (rows.as_slice()?.to_vec(), cols.as_slice()?.to_vec(), real.as_slice()?.to_vec());
             let imaginary =
                 imaginary.as_ref().map(|part| part.as_slice().map(<[f64]>::to_vec)).transpose()?;
             completion::Input::from_stored(
-                Stored::Sparse(Triplets { shape: *shape, rows, cols, real, imaginary }),
+                Stored::Sparse(Triplets { shape, rows, cols, real, imaginary }),
                 |_, _| true,
             )
         }

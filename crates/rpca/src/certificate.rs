@@ -8,7 +8,7 @@ use std::iter::repeat;
 use rankfold_linalg::simd::{accumulate, accumulate_shared, vectorized};
 use rankfold_linalg::{
     Dense, Double, GramSvd, LowRank, Real, Result, Scalar, SubspaceSvd, SvdEngine, cast, norm,
-    spectral_bound, thin_svd,
+    spectral_bound_among, thin_svd,
 };
 
 use crate::blocks::{over_fit, split};
@@ -16,6 +16,9 @@ use crate::problem::Problem;
 
 /// Projections of `Y` before it is scaled. Without them a proof takes 40% more iterations.
 const REPAIR_ROUNDS: usize = 2;
+/// The excesses of `‖Y‖₂` over one that are tried, as multiples of the tolerance.
+const EXCESSES: [f64; 16] =
+    [0.25, 0.5, 0.7, 0.9, 1.2, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 512.0, 1024.0, 2048.0];
 
 impl<D: Double> Problem<D> {
     /// The objective at `fit`, or at its positive part where `L ≥ 0` is required. It errs high, by less than a
@@ -87,15 +90,20 @@ impl<D: Double> Problem<D> {
     }
 
     /// Moves `y` towards feasibility, by projecting in turn on the spectral ball and on the box.
-    pub fn repair<W: Scalar>(&self, y: &mut Dense<W>, fit: &LowRank<D>) -> Result<()> {
-        // At low rank, what exceeds the ball lies near the fit's own vectors. At high rank it spreads wider.
-        let mut engine: Box<dyn SvdEngine<W>> = if 10 * fit.rank() < self.shape().0 {
-            Box::new(SubspaceSvd::tracking(0).warm(cast(fit.u.as_ref())))
+    ///
+    /// At low rank, what exceeds the ball lies near the fit's own vectors, unless the spectrum `is_crowded` at one.
+    pub fn repair<W: Scalar>(&self, y: &mut Dense<W>, fit: &LowRank<D>, is_crowded: bool) -> Result<()> {
+        let (side, mut tracking) = (self.shape().0, SubspaceSvd::tracking(0).warm(cast(fit.u.as_ref())));
+        let (mut engine, rounds): (Box<dyn SvdEngine<W>>, _) = if 10 * fit.rank() >= side {
+            (Box::new(GramSvd::flat(side)), REPAIR_ROUNDS)
+        } else if is_crowded {
+            tracking.expect_any_rank();
+            (Box::new(tracking), 2 * REPAIR_ROUNDS)
         } else {
-            Box::new(GramSvd::flat(self.shape().0))
+            (Box::new(tracking), REPAIR_ROUNDS)
         };
         let mut excess = LowRank::default();
-        for _ in 0..REPAIR_ROUNDS {
+        for _ in 0..rounds {
             engine.above(&y.view(), 1.0, &mut excess)?;
             excess.map_values(|_, value| value - 1.0);
             self.subtract_and_confine(y, &excess);
@@ -104,11 +112,12 @@ impl<D: Double> Problem<D> {
     }
 
     /// The bound that `y` proves once it is confined and scaled into the spectral ball. A spectral norm
-    /// within `tol/4` of one is only confirmed, which is quicker than finding it.
+    /// near one is only bracketed, which is quicker than finding it.
     pub fn lower_bound<W: Scalar>(&self, mut y: Dense<W>, tol: f64) -> Result<f64> {
         let (rows, cols) = self.shape();
         self.subtract_and_confine(&mut y, &LowRank::zeros(rows, cols));
-        let shrink = spectral_bound(y.view(), 1.0 + tol / 4.0)?.max(1.0).recip();
+        let shrink =
+            spectral_bound_among(y.view(), &EXCESSES.map(|excess| 1.0 + excess * tol))?.max(1.0).recip();
         let (nu, lambda, loss, nonnegative) = (self.nu, self.lambda, self.loss(), self.nonnegative);
         Ok(accumulate_shared(&self.data, &y, move |data, y| {
             let y = y.cast::<D>().times(shrink);

@@ -15,6 +15,8 @@ const FIRST_PENALTY: f64 = 1.2;
 const GROWTH: f64 = 1.2;
 /// How far the penalty may grow.
 const MAX_GROWTH: f64 = 1e7;
+/// How finely the gap is resolved.
+const FINEST_GAP: f64 = 1e-8;
 /// `‖M‖` over what it would be with typical entries alone, past which the default tolerance leaves them rough.
 const HUGE: f64 = 1e3;
 
@@ -210,8 +212,8 @@ impl<T: Scalar> Iteration for Alm<'_, T> {
         let fit = problem.standardize(&self.factors()?);
         let wide = if problem.transposed { self.multiplier.transpose() } else { self.multiplier.as_ref() };
         let mut y = Dense::<T::Double>::map(wide, T::cast);
-        problem.repair(&mut y, &fit)?;
-        let (lower, upper) = (problem.lower_bound(y, 0.0)?, problem.objective(&fit, 1e-8)?);
+        problem.repair(&mut y, &fit, false)?;
+        let (lower, upper) = (problem.lower_bound(y, FINEST_GAP)?, problem.objective(&fit, FINEST_GAP)?);
         Ok(Certificate::between(lower * problem.scale, upper * problem.scale))
     }
 }

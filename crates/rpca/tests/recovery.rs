@@ -292,6 +292,14 @@ fn noise_is_estimated_and_ignoring_it_gets_a_warning() {
 }
 
 #[test]
+fn noise_whose_spectrum_reaches_the_threshold_is_proved_without_a_long_wait() {
+    let data = Corrupted { noise: 0.05, outliers: 0.2, ..planted(400, 400, 12) }.generate(17).unwrap().data;
+    assert!(
+        solved(&data, &Options { noise: Some(Noise::Auto), ..Options::default() }).report.iterations < 100
+    );
+}
+
+#[test]
 fn the_textbook_method_follows_the_printed_iteration_with_every_exact_engine() {
     let data = planted(90, 70, 3).generate(10).unwrap().data;
     let (lambda, mut mu) = (90f64.sqrt().recip(), 1.2 / spectral_norm(data.as_ref()).unwrap());

@@ -31,7 +31,7 @@ pub(crate) fn read_grid(path: &Path, options: &ReadOptions, numerals: Numerals) 
     Ok(grid)
 }
 
-/// The grid, and how many of its numbers have a decimal point.
+/// The grid, and how many of its numbers have a decimal point, where a comma could be the mark instead.
 fn split_into_cells(
     path: &Path,
     source: &Source,
@@ -42,6 +42,7 @@ fn split_into_cells(
     let reader = CellReader::new(options, decimal);
     let mut grid = Grid { dialect: Dialect { decimal, ..source.dialect.clone() }, ..Grid::default() };
     let (mut points, mut is_past_labels) = (0, false);
+    let counts_points = source.dialect.delimiter != Delimiter::Byte(b',');
     source.for_each_row(|line, row| {
         let (width, rows) = (grid.columns.len(), grid.lines.len());
         let is_text = |column: &Column, row: usize| column.cell(row) == Cell::Text;
@@ -80,7 +81,7 @@ fn split_into_cells(
         for (index, (column, text)) in grid.columns.iter_mut().zip(row).enumerate() {
             let cell = reader.read(text);
             let is_number = cell.number().is_some();
-            points += usize::from(is_number && text.bytes().any(|byte| byte == b'.'));
+            points += usize::from(is_number && counts_points && text.contains('.'));
             column.push(if is_number && drops_numerals && index > 0 { "" } else { text }, cell);
             is_past_labels |= is_number && index > 0;
         }

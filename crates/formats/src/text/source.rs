@@ -130,7 +130,8 @@ fn decode(path: &Path, bytes: Vec<u8>, options: &ReadOptions) -> Result<(String,
             format!("it is not text in {}: if it is text, set `encoding`", used.name()),
         ));
     }
-    Ok((text.into_owned(), used == UTF_8 && Encoding::for_bom(&bytes).is_none()))
+    let is_plain = used == UTF_8 && Encoding::for_bom(&bytes).is_none();
+    Ok((if is_plain { String::from_utf8(bytes).in_file(path)? } else { text.into_owned() }, is_plain))
 }
 
 /// The delimiter that gives the most lines one width. General sniffers mistake decimal commas for delimiters

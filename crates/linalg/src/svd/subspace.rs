@@ -14,6 +14,8 @@ use crate::{
 const SPARE: usize = 10;
 /// With fewer spare vectors than this below the cutoff, the block is too narrow to trust.
 const MIN_SPARE: usize = 3;
+/// The ratio of neighbouring singular values that sets those after it apart as small.
+const DROP: f64 = 1.6;
 /// The residual, relative to the largest value, at which [`SubspaceSvd::converged`] accepts a triplet.
 const TOLERANCE: f64 = 1e-10;
 /// The most rounding in the largest singular value, over the cutoff, at which [`quick_step`] is accurate.
@@ -182,8 +184,12 @@ impl<T: Scalar> SvdEngine<T> for SubspaceSvd<T> {
             let rank = count_above(&triplets.s, cutoff, self.max_rank);
             self.basis.clone_from(&triplets.u);
             self.largest = triplets.s.first().copied().unwrap_or(0.0);
-            if rank + MIN_SPARE <= self.width {
-                self.width = rank + SPARE;
+            let has_room = rank + MIN_SPARE <= self.width;
+            // A crowd of small values above the cutoff is often gone by the next call, so they can wait for it.
+            let can_wait =
+                self.effort == Effort::OneStep && triplets.s.windows(2).any(|pair| pair[0] > DROP * pair[1]);
+            if has_room || can_wait {
+                self.width = if has_room { rank + SPARE } else { 2 * self.width };
                 *out = triplets;
                 out.truncate(rank);
                 return Ok(());

@@ -36,11 +36,12 @@ def rpca(
 
 def _stored_entries(matrix: Any) -> tuple[tuple[int, int], Array, Array, Array, Array | None]:
     listed = matrix.tocoo()
-    if listed.ndim != 2 or max(listed.shape) >= 2**32:
-        raise ValueError(f"the matrix must have two sides below 2³², and its shape is {listed.shape}")
-    imaginary = listed.data.imag.astype(float) if listed.dtype.kind == "c" else None
+    shape, values = listed.shape, listed.data
+    if len(shape) != 2 or max(shape) >= 2**32:
+        raise ValueError(f"the matrix must have two sides below 2³², and its shape is {shape}")
+    imaginary = values.imag.astype(float) if values.dtype.kind == "c" else None
     rows, columns = listed.row.astype(np.uint32), listed.col.astype(np.uint32)
-    return listed.shape, rows, columns, np.ascontiguousarray(listed.data.real, dtype=float), imaginary
+    return shape, rows, columns, np.ascontiguousarray(values.real, dtype=float), imaginary
 
 
 def complete(

@@ -1,7 +1,7 @@
 //! When to split, refit, prove and polish.
 
 use rankfold_admm_core::{Certificate, Check, Iteration, Step};
-use rankfold_linalg::{Double, LowRank, Result, Scalar};
+use rankfold_linalg::{Double, LowRank, Real, Result, Scalar};
 
 use super::quartiles::Samples;
 use super::refit::{NEARLY_EXACT, Refit};
@@ -19,7 +19,7 @@ const REFIT_FREEDOM: f64 = 0.5;
 const STEEP_DROP: f64 = 8.0;
 /// A rank has settled once it has held for the iterations so far over this.
 const SETTLED_SHARE: usize = 16;
-/// Before this iteration, the values after a steep drop may be true ones that are still growing.
+/// Before this iteration, while the rank still changes, the values after a steep drop may be true ones.
 const FIRST_DROP: usize = 8;
 /// Iterations after which a goal tighter than the tolerance is given up: data may only seem exact.
 const PATIENCE: usize = 300;
@@ -79,10 +79,13 @@ pub(super) struct Solver<'a, D: Double> {
     iteration: usize,
     /// The rank, and the iteration since which it has held.
     rank: (usize, usize),
-    next_refit: usize,
+    /// The rank and the iteration of the last refit.
+    last_refit: (usize, usize),
     next_proof: usize,
     /// Whether no polish has yet failed to close the gap.
     may_hope: bool,
+    /// Whether a proof of the iterate has failed.
+    has_failed: bool,
     samples: Samples<D>,
     stepping: Stepping,
 }
@@ -99,9 +102,10 @@ impl<'a, D: Double> Solver<'a, D> {
             goal,
             iteration: 0,
             rank: (0, 0),
-            next_refit: 0,
+            last_refit: (0, 0),
             next_proof: 0,
             may_hope: true,
+            has_failed: false,
             samples: Samples::new(problem),
             stepping: Stepping::default(),
         }
@@ -129,7 +133,11 @@ impl<'a, D: Double> Solver<'a, D> {
     fn prove_iterate(&mut self) -> Result<Answer<D>> {
         fn lower<D: Double, W: Scalar>(solver: &Solver<D>, fit: &LowRank<D>) -> Result<f64> {
             let mut y = solver.splitting.multiplier::<W>(solver.problem);
-            solver.problem.repair(&mut y, fit)?;
+            solver.problem.repair(
+                &mut y,
+                fit,
+                solver.has_failed || solver.splitting.has_marginal_values(),
+            )?;
             solver.problem.lower_bound(y, solver.target())
         }
         let fit = self.splitting.fit();
@@ -151,8 +159,12 @@ impl<'a, D: Double> Solver<'a, D> {
     /// Refits, and returns the result if it is exact and a multiplier proves it.
     fn prove_refit(&mut self, start: &LowRank<D>, is_last_chance: bool) -> Result<Option<Answer<D>>> {
         fn lower<D: Double, W: Scalar>(solver: &Solver<D>, fits: (&Refit<D>, &LowRank<D>)) -> Result<f64> {
-            let y =
-                witness(solver.problem, fits, solver.splitting.multiplier::<W>(solver.problem), solver.tol);
+            let mut guess = solver.splitting.multiplier::<W>(solver.problem);
+            // Stray components show that the rest of this multiplier's spectrum reaches one. Half of it has room.
+            if fits.1.rank() < solver.splitting.singular_values().len() {
+                guess.iter_mut().for_each(|y| *y = y.times(Real::narrow(0.5)));
+            }
+            let y = witness(solver.problem, fits, guess, solver.tol);
             y.map_or(Ok(0.0), |y| solver.problem.lower_bound(y, solver.tol))
         }
         if !is_last_chance && self.samples.is_uneven(start) {
@@ -179,16 +191,20 @@ impl<'a, D: Double> Solver<'a, D> {
     /// The ranks at which the data may be exact: the iterate's own once that has settled, and the rank before
     /// the last steep drop in its singular values, since stray small ones can take very long to vanish.
     fn ranks_to_refit(&self, progress: &Progress, is_last_chance: bool) -> Vec<usize> {
-        let is_due = is_last_chance || (self.iteration >= self.next_refit && progress.drift < REFIT_DRIFT);
-        if !is_due || self.problem.nu > 0.0 || (self.unproved.is_some() && self.iteration < self.next_refit) {
+        // Waiting keeps the cost of failed refits near a tenth of the total. One at too high a rank says less.
+        let (last_rank, last) = self.last_refit;
+        let has_waited = self.iteration >= if progress.rank < last_rank { last + last / 2 } else { 3 * last };
+        let is_due = is_last_chance || (has_waited && progress.drift < REFIT_DRIFT);
+        if !is_due || self.problem.nu > 0.0 || (self.unproved.is_some() && !has_waited) {
             return Vec::new();
         }
         let values = self.splitting.singular_values();
         let is_settled = self.iteration - self.rank.1 > self.iteration / SETTLED_SHARE;
         let is_drop =
             |&rank: &usize| values[rank - 1] > STEEP_DROP * values[rank] && values[rank] < progress.step;
-        let before_drop =
-            (1..values.len()).rfind(is_drop).filter(|_| is_last_chance || self.iteration >= FIRST_DROP);
+        let before_drop = (1..values.len())
+            .rfind(is_drop)
+            .filter(|_| is_last_chance || is_settled || self.iteration >= FIRST_DROP);
         let ranks = before_drop.into_iter().chain(is_settled.then_some(values.len()));
         ranks.filter(|&rank| rank > 0 && self.problem.freedom(rank) < REFIT_FREEDOM).collect()
     }
@@ -217,6 +233,7 @@ impl<'a, D: Double> Solver<'a, D> {
                 // Tracking is slow to see a singular value that has only just crossed the step, and while it
                 // misses one, `Y` does not improve.
                 self.splitting.resolve_spectrum();
+                self.has_failed = true;
             }
         }
         if let Some(exact) = answer.take_if(|_| self.unproved.is_some()) {
@@ -224,8 +241,7 @@ impl<'a, D: Double> Solver<'a, D> {
         }
 
         for rank in self.ranks_to_refit(progress, answer.is_some()) {
-            // This keeps the cost of failed refits near a tenth of the total.
-            self.next_refit = 3 * iteration;
+            self.last_refit = (rank, iteration);
             let mut start = self.splitting.fit();
             start.truncate(rank);
             if let Some(exact) = self.prove_refit(&start, answer.is_some())? {

@@ -24,8 +24,12 @@ const FAR_OFF: f64 = 12.0;
 const GAP_PER_RESIDUAL: f64 = 0.12;
 /// A relative move this small is near single-precision rounding, so double precision takes over.
 const SINGLE_FLOOR: f64 = 3e-6;
+/// The same for a move that is no shorter than the last.
+const STUCK_FLOOR: f64 = 3e-5;
 /// How many entries the size of the errors is read from.
 const ERROR_SAMPLE: usize = 512;
+/// A singular value of `L` under this share of the step is marginal.
+const MARGINAL: f64 = 0.01;
 /// Keeps a ratio finite when `L` or a residual is exactly zero.
 const TINY: f64 = 1e-100;
 
@@ -171,8 +175,9 @@ impl<D: Double> Splitting<D> {
         };
         let size = values.iter().map(|value| value * value).sum::<f64>().max(sums.pull).sqrt();
         // At a fixed step the moves shorten, unless they are rounding.
-        let is_stuck = std::mem::replace(&mut self.last_move, primal.hypot(dual)) < self.last_move;
-        if primal + dual < SINGLE_FLOOR * size * if is_stuck && factor == 1.0 { 10.0 } else { 1.0 } {
+        let is_stuck = factor == 1.0 && primal.hypot(dual) > self.last_move;
+        self.last_move = primal.hypot(dual);
+        if primal + dual < size * if is_stuck { STUCK_FLOOR } else { SINGLE_FLOOR } {
             self.widen(problem);
         }
         Ok(progress)
@@ -201,6 +206,11 @@ impl<D: Double> Splitting<D> {
         in_either_precision!(&mut self.iterate, iterate => iterate.rescale(problem, self.step, factor));
         self.last_move = f64::INFINITY;
         self.step *= factor;
+    }
+
+    /// Whether some value of `L` has only just crossed the step. Others are then close behind it.
+    pub fn has_marginal_values(&self) -> bool {
+        self.singular_values().last().is_some_and(|&least| least < MARGINAL * self.step)
     }
 
     /// The singular values of the last `L`.

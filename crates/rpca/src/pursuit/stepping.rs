@@ -17,6 +17,8 @@ const LOWER_ABOVE: f64 = 2.5;
 const SLACK_SHARE: f64 = 0.2;
 /// Errors are level if their upper quartile changes by less than this share over two iterations.
 const LEVEL: f64 = 0.12;
+/// Before the drift falls this low, level errors are a coincidence.
+const LEVEL_DRIFT: f64 = 0.2;
 /// The upper quartile of Gaussian errors' sizes is 3.6 times the lower. Errors that are spread wider than this,
 /// as a video's are, have no one size.
 const WIDEST_SPREAD: f64 = 5.5;
@@ -60,7 +62,7 @@ impl Stepping {
             && is_slow
             && progress.slack < LAGGING_SLACK * progress.drift
             && !progress.is_far_off();
-        let factor = if fell_too_far { 2.0 } else { balancing_factor(progress) };
+        let factor = if fell_too_far { 2.0 } else { balancing_factor(progress, problem.nu > 0.0) };
         if self.hold > 0 {
             self.hold -= 1;
         } else if factor != 1.0 {
@@ -83,7 +85,8 @@ impl Stepping {
         let Some(last) = errors.len().checked_sub(1) else { return };
         let [lower, upper] =
             [last / 4, 3 * last / 4].map(|rank| *errors.select_nth_unstable_by(rank, f64::total_cmp).1);
-        let is_level = self.last_errors.iter().all(|earlier| (upper / earlier - 1.0).abs() < LEVEL);
+        let is_level = progress.drift < LEVEL_DRIFT
+            && self.last_errors.iter().all(|earlier| (upper / earlier - 1.0).abs() < LEVEL);
         self.last_errors = [upper, self.last_errors[0]];
         let clip = problem.lambda * progress.step;
         if is_level
@@ -98,8 +101,9 @@ impl Stepping {
 }
 
 /// Follows the imbalance, but never against the side, `L` or `Y`, that is holding the gap open.
-fn balancing_factor(progress: &Progress) -> f64 {
-    if progress.slack > SLACK_SHARE * progress.drift {
+fn balancing_factor(progress: &Progress, models_noise: bool) -> f64 {
+    // With a noise model the slack vanishes early, yet a large step still turns the small components slowly.
+    if progress.slack > SLACK_SHARE * progress.drift || (models_noise && progress.imbalance > LOWER_ABOVE) {
         if progress.imbalance > LOWER_ABOVE { 0.5 } else { 1.0 }
     } else if progress.is_far_off() {
         0.5
