@@ -8,7 +8,7 @@ use rankfold_table::Table;
 use crate::assess::{Place, folds, score, typical_values, without};
 use crate::chained::{self, DEFAULT_CHAINS, DEFAULT_ROUNDS};
 use crate::coding::{Coding, Style};
-use crate::columns::Data;
+use crate::columns::{Data, is_among};
 use crate::fills::Guesses;
 use crate::{Fills, Imputation, Method, Options, Representation, blend};
 
@@ -126,7 +126,7 @@ impl Job<'_> {
         let spans = self.coding.spans();
         let variables = || self.data.variables.iter().zip(&spans);
         let key = variables()
-            .filter(|pair| self.options.key.contains(&pair.0.name))
+            .filter(|pair| is_among(&pair.0.name, &self.options.key))
             .flat_map(|pair| pair.1.clone());
         let features_of = |&(row, j): &Place| spans[j].clone().map(move |feature| (row, feature));
         let held_back: Vec<_> = self.held_back.iter().flat_map(features_of).collect();

@@ -5,6 +5,8 @@ use rankfold_linalg::{Error, Result, require_positive};
 use rankfold_prox_ops::Penalty;
 use serde::{Deserialize, Serialize};
 
+use crate::columns::is_among;
+
 /// The most completed tables in one multiple imputation.
 pub const MAX_DRAWS: usize = 1000;
 
@@ -139,7 +141,7 @@ impl Options {
 
     /// How much a column's held-back error counts.
     pub(crate) fn weight_of(&self, name: &str) -> f64 {
-        if self.key.iter().any(|key| key == name) {
+        if is_among(name, &self.key) {
             self.key_weight.unwrap_or(DEFAULT_KEY_WEIGHT)
         } else {
             1.0

@@ -7,7 +7,7 @@ use rankfold_linalg::{Error, Result};
 use rankfold_table::{Cell, Column, is_zero_padded};
 
 use super::variable::{Key, Level, stray_word};
-use super::{Kind, Variable, labels};
+use super::{Kind, Variable, is_same, labels};
 
 /// More categories suggest identifiers, and each one adds a feature to the model.
 const MAX_LEVELS: usize = 100;
@@ -154,7 +154,7 @@ impl<'a> Census<'a> {
 /// The answers in `never<sometimes<often`.
 pub(super) fn parse_scale(scale: &str) -> Result<Vec<Level>> {
     let answers: Vec<&str> = scale.split('<').map(str::trim).collect();
-    let is_new = |(index, answer): (usize, &&str)| !answer.is_empty() && !answers[..index].contains(answer);
+    let is_new = |(index, answer): (usize, &&str)| !answer.is_empty() && !answers[..index].iter().any(|earlier| is_same(earlier, answer));
     if answers.len() < 2 || !answers.iter().enumerate().all(is_new) {
         let problem =
             format!("must list different answers in order, as in never<sometimes<often, not {scale:?}");

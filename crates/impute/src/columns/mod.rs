@@ -5,9 +5,12 @@ mod infer;
 mod labels;
 mod variable;
 
+use std::borrow::Cow;
+
 use rankfold_linalg::{Error, Mat, Result};
 use rankfold_table::Table;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 pub(crate) use variable::Variable;
 
 use crate::Options;
@@ -83,7 +86,7 @@ impl Data {
             if variable.kind.is_filled() {
                 variables.push(variable);
                 positions.push(Some(position));
-            } else if options.key.contains(&column.name) {
+            } else if is_among(&column.name, &options.key) {
                 let problem =
                     format!("names {:?}, which is not filled: its kind is {}", column.name, variable.kind);
                 return Err(Error::option("key", problem));
@@ -104,14 +107,14 @@ impl Data {
         let mut find = |variable: &Variable| {
             let is_free = |j: usize| kinds[j] == Kind::Excluded && chosen[j].is_none();
             let position =
-                (0..kinds.len()).find(|&j| is_free(j) && table.columns[j].name == variable.name)?;
+                (0..kinds.len()).find(|&j| is_free(j) && is_same(&table.columns[j].name, &variable.name))?;
             kinds[position] = variable.kind;
             Some(position)
         };
         let positions: Vec<_> = variables.iter().map(&mut find).collect();
         let lacking =
             variables.iter().zip(&positions).filter(|pair| pair.1.is_none()).map(|pair| &pair.0.name);
-        let lacking: Vec<_> = lacking.filter(|name| !options.exclude.contains(name)).collect();
+        let lacking: Vec<_> = lacking.filter(|name| !is_among(name, &options.exclude)).collect();
         if positions.iter().all(Option::is_none) {
             return Err(Error::input(format!(
                 "the table has none of the model's columns: {}",
@@ -177,11 +180,11 @@ fn chosen_kinds(table: &Table, options: &Options) -> Result<Vec<Option<Kind>>> {
         ("continuous", &options.continuous, Some(Kind::Continuous)),
     ] {
         for name in names {
-            if table.position(name).is_none() {
+            if !table.columns.iter().any(|column| is_same(&column.name, name)) {
                 let known = quoted(table.columns.iter().map(|column| &column.name));
                 return Err(Error::option(option, format!("names {name:?}, but the columns are {known}")));
             }
-            for (_, chosen) in table.columns.iter().zip(&mut chosen).filter(|pair| pair.0.name == *name) {
+            for (_, chosen) in table.columns.iter().zip(&mut chosen).filter(|pair| is_same(&pair.0.name, name)) {
                 if let Some(earlier) = chosen.filter(|&earlier| Some(earlier) != kind) {
                     return Err(Error::option(option, format!("names {name:?}, which is already {earlier}")));
                 }
@@ -190,6 +193,20 @@ fn chosen_kinds(table: &Table, options: &Options) -> Result<Vec<Option<Kind>>> {
         }
     }
     Ok(chosen)
+}
+
+/// Text in Unicode's composed form. Systems differ in whether `é` is one character or two.
+fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() || is_nfc(text) { text.into() } else { text.nfc().collect() }
+}
+
+fn is_same(name: &str, other: &str) -> bool {
+    composed(name) == composed(other)
+}
+
+/// Whether an option's list names this column.
+pub(crate) fn is_among(name: &str, names: &[String]) -> bool {
+    names.iter().any(|other| is_same(name, other))
 }
 
 /// The first few items, for a message.

@@ -7,24 +7,27 @@ use rankfold_linalg::{Error, Result};
 use rankfold_table::{Cell, Column};
 use serde::{Deserialize, Serialize};
 
-use super::Kind;
+use super::{Kind, composed};
 
 /// Words that mean the same however they are capitalised. Others, such as the genotypes `Aa` and `aa`, may not.
 const CASELESS: [&str; 8] = ["yes", "no", "y", "n", "true", "false", "male", "female"];
 
-/// What makes two cells the same category: `1` and `1.0` are, and so are `Yes` and `yes `.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+/// What makes two cells the same category: `1` and `1.0` are, so are `Yes` and `yes `, and so are the two
+/// Unicode forms of `é`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) enum Key<'a> {
     Number(u64),
-    Word(&'a str),
+    Word(Cow<'a, str>),
 }
 
 impl<'a> Key<'a> {
     pub fn new(text: &'a str, number: Option<f64>) -> Self {
         let word = || CASELESS.into_iter().find(|word| word.eq_ignore_ascii_case(text.trim()));
-        // Adding zero turns −0 into 0.
-        number
-            .map_or_else(|| Self::Word(word().unwrap_or(text.trim())), |x| Self::Number((x + 0.0).to_bits()))
+        match number {
+            // Adding zero turns −0 into 0.
+            Some(number) => Self::Number((number + 0.0).to_bits()),
+            None => Self::Word(composed(word().unwrap_or(text.trim()))),
+        }
     }
 
     pub fn of(column: &'a Column, row: usize) -> Option<Self> {
@@ -87,7 +90,7 @@ impl Variable {
         let mut seen = HashMap::new();
         self.levels.iter().find_map(|level| {
             let earlier =
-                seen.insert(level.text.trim_end_matches('.').to_lowercase(), level.text.as_str())?;
+                seen.insert(composed(&level.text).trim_end_matches('.').to_lowercase(), level.text.as_str())?;
             Some([earlier, level.text.as_str()])
         })
     }

@@ -112,3 +112,19 @@ fn a_saved_model_matches_columns_by_name_and_passes_over_a_new_category() {
     assert!(numbers(&filled)[(0, 1)] > 55.0 && numbers(&filled)[(1, 2)] < 66.0);
     assert!(found.report.warnings[0].ends_with("\"C\"") && found.report.warnings[1].contains("\"pain\""));
 }
+
+#[test]
+fn the_two_unicode_forms_of_a_word_are_one_category_and_one_column_name() {
+    let typed_two_ways = "Zürich,Zürich,Zürich,,Zu\u{308}rich,Zu\u{308}rich,Bern,Bern,Bern,Bern,,Bern";
+    let table = with_column(typed("cité", typed_two_ways));
+    let options = Options { categorical: vec!["cite\u{301}".into()], ..Options::default() };
+    let found = impute(&table, &options).unwrap();
+    assert_eq!((found.columns[1].kind, &found.report.warnings[..]), (Kind::Binary, &[][..]));
+    let filled = applied(&found.fills, &table);
+    assert_eq!([2, 3, 4].map(|row| filled.columns[1].text(row)), ["Zürich", "Zürich", "Zu\u{308}rich"]);
+
+    let new = Table { columns: vec![typed("cite\u{301}", "Zu\u{308}rich,Zürich"), typed("weight", ",")] };
+    let again = found.model.unwrap().fill(&new, &Options::default()).unwrap();
+    let weights = numbers(&applied(&again.fills, &new));
+    assert!(again.report.warnings.is_empty() && weights[(0, 1)] == weights[(1, 1)] && weights[(0, 1)] < 70.0);
+}
