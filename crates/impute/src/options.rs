@@ -141,11 +141,7 @@ impl Options {
 
     /// How much a column's held-back error counts.
     pub(crate) fn weight_of(&self, name: &str) -> f64 {
-        if is_among(name, &self.key) {
-            self.key_weight.unwrap_or(DEFAULT_KEY_WEIGHT)
-        } else {
-            1.0
-        }
+        if is_among(name, &self.key) { self.key_weight.unwrap_or(DEFAULT_KEY_WEIGHT) } else { 1.0 }
     }
 
     pub(crate) fn for_hrmc(&self, key: Vec<usize>) -> rankfold_hrmc::Options {

@@ -11,7 +11,8 @@
 //! ```
 
 use rankfold_linalg::simd::vectorized;
-use rankfold_linalg::{Accum, Cholesky, Error, Mat, Result, multiply, product};
+use rankfold_linalg::{Accum, Cholesky, Error, Mat, Result, multiply, product, threads_for, zeros};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Records;
@@ -47,6 +48,7 @@ pub(super) enum Want<'a> {
 }
 
 /// What is known of some records, one a column.
+#[derive(Clone)]
 pub(super) struct Batch<'a> {
     pub records: &'a [usize],
     pub deviations: Mat<f64>,
@@ -66,8 +68,7 @@ impl Component {
         // A plain inverse loses definiteness when the covariance is nearly singular, and this square cannot.
         let mut root = Mat::identity(width, width);
         factor.whiten(root.as_mut());
-        let precision = product(root.transpose(), root.as_ref());
-        Ok(Self { share, mean, covariance, precision, log_determinant })
+        Ok(Self { share, mean, covariance, precision: square_of_triangle(&root), log_determinant })
     }
 
     /// Conditions on the `chosen` records, which run from fewest holes to most, and shows them in batches.
@@ -77,6 +78,39 @@ impl Component {
         chosen: &[usize],
         mut want: Want,
         mut visit: impl FnMut(&mut Batch),
+    ) {
+        let runs = runs_for_threads(records, chosen);
+        if runs.len() < 2 {
+            return self.condition_in_turn(records, chosen, want, &mut |batch| visit(batch));
+        }
+        let condition = |run| {
+            let (mut batches, mut sum) = (Vec::new(), Mat::new());
+            let want = match want {
+                Want::Likelihood => Want::Likelihood,
+                Want::Means => Want::Means,
+                Want::Variances => Want::Variances,
+                Want::Scatter { weights, .. } => {
+                    sum = zeros(records.width(), records.width());
+                    Want::Scatter { weights, sum: &mut sum }
+                }
+            };
+            self.condition_in_turn(records, run, want, &mut |batch| batches.push(batch.clone()));
+            (batches, sum)
+        };
+        for (mut batches, part) in runs.into_par_iter().map(condition).collect::<Vec<_>>() {
+            batches.iter_mut().for_each(&mut visit);
+            if let Want::Scatter { sum, .. } = &mut want {
+                **sum += part;
+            }
+        }
+    }
+
+    fn condition_in_turn<'a>(
+        &'a self,
+        records: &'a Records,
+        chosen: &'a [usize],
+        mut want: Want,
+        visit: &mut dyn FnMut(&mut Batch<'a>),
     ) {
         if chosen.is_empty() {
             return;
@@ -114,10 +148,49 @@ impl Component {
     }
 }
 
-/// Copies the lower triangle to the upper.
+/// Consecutive runs of records, one for each thread that is worth waking, with about equal work.
+fn runs_for_threads<'a>(records: &Records, chosen: &'a [usize]) -> Vec<&'a [usize]> {
+    /// What handling a feature costs, in the multiply-adds of a large product.
+    const PER_FEATURE: usize = 100;
+    if rayon::current_num_threads() == 1 {
+        return vec![chosen];
+    }
+    let width = records.width();
+    let cost = |&record: &usize| {
+        let size = records.holes(record).len().min(records.observed(record).len());
+        width * (width + PER_FEATURE) + size * size * (size + PER_FEATURE / 4)
+    };
+    let total: usize = chosen.iter().map(cost).sum();
+    let (share, mut spent) = (total / threads_for(total) + 1, 0);
+    let is_in_one_run = |record: &usize, _: &usize| {
+        let before = spent;
+        spent += cost(record);
+        before / share == spent / share
+    };
+    if share > total { vec![chosen] } else { chosen.chunk_by(is_in_one_run).collect() }
+}
+
+/// `Lᵀ·L` for a lower triangle, by blocks so as to skip most of its zeros.
+fn square_of_triangle(lower: &Mat<f64>) -> Mat<f64> {
+    const BLOCK: usize = 96;
+    let order = lower.nrows();
+    let mut square = zeros(order, order);
+    for top in (0..order).step_by(BLOCK) {
+        let end = order.min(top + BLOCK);
+        let (left, right) = (lower.get(top.., top..end), lower.get(top.., ..end));
+        multiply(square.get_mut(top..end, ..end), Accum::Replace, left.transpose(), right, 1.0);
+    }
+    mirror(&mut square);
+    square
+}
+
+/// Copies the lower triangle to the upper, a few rows at a time so that both stay in cache.
 pub(super) fn mirror(matrix: &mut Mat<f64>) {
-    for j in 0..matrix.ncols() {
-        (0..j).for_each(|i| matrix[(i, j)] = matrix[(j, i)]);
+    const BAND: usize = 16;
+    for top in (0..matrix.ncols()).step_by(BAND) {
+        for j in top..matrix.ncols() {
+            (top..j.min(top + BAND)).for_each(|i| matrix[(i, j)] = matrix[(j, i)]);
+        }
     }
 }
 
@@ -199,12 +272,12 @@ impl<'a> Pass<'a> {
             vectors[lane] = given.col_as_slice(first + lane);
         }
         systems.load(matrix, indices, vectors);
-        for (column, form) in (first..first + group.len()).zip(systems.factor()) {
+        for (column, form) in (first..first + group.len()).zip(*systems.factor()) {
             let whole = short_dot(batch.deviations.col_as_slice(column), gradients.col_as_slice(column));
             batch.distances[column] = (whole + sign * form).max(0.0);
         }
         if let Want::Likelihood = want {
-            for (column, own) in (first..first + group.len()).zip(systems.log_determinants()) {
+            for (column, own) in (first..first + group.len()).zip(*systems.log_determinants()) {
                 batch.log_determinants[column] = log_determinant + own;
             }
             return;
@@ -219,20 +292,21 @@ impl<'a> Pass<'a> {
         if let Want::Means = want {
             return;
         }
-        for (a, row) in systems.invert().enumerate() {
-            for (lane, indices) in indices.iter().enumerate().filter(|(_, indices)| a < indices.len()) {
-                let feature = indices[a] as usize;
-                if let Want::Scatter { weights, sum } = want {
-                    let (weight, out) = (weights[group[lane]], sum.col_as_slice_mut(feature));
-                    indices[a..]
-                        .iter()
-                        .zip(&row[a..])
-                        .for_each(|(&i, x)| out[i as usize] += weight * x[lane]);
-                } else {
-                    batch.variances[(feature, first + lane)] = row[a][lane];
+        systems.invert(
+            matches!(want, Want::Scatter { .. }),
+            #[inline(always)]
+            |a, row| {
+                for (lane, indices) in indices.iter().enumerate().filter(|(_, indices)| a < indices.len()) {
+                    let feature = indices[a] as usize;
+                    if let Want::Scatter { weights, sum } = want {
+                        let (weight, out) = (weights[group[lane]], sum.col_as_slice_mut(feature));
+                        indices[a..].iter().zip(row).for_each(|(&i, x)| out[i as usize] += weight * x[lane]);
+                    } else {
+                        batch.variances[(feature, first + lane)] = row[0][lane];
+                    }
                 }
-            }
-        }
+            },
+        );
     }
 }
 

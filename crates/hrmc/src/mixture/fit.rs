@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use rand::seq::index;
 use rankfold_linalg::random::Generator;
-use rankfold_linalg::{Accum, Mat, MatRef, Result, multiply, product};
+use rankfold_linalg::{Accum, Mat, MatRef, Result, multiply, product, zeros};
 
 use super::component::{Component, Want, mirror};
 use super::factors::factor_model;
 use super::lasso::graphical_lasso;
 use super::rare;
-use super::{Claims, DEGREES, Mixture, Moments, NEGLIGIBLE, Records, degrees, remainder};
+use super::{Claims, DEGREES, Mixture, Moments, NEGLIGIBLE, Records, degrees, map_components, remainder};
 
 /// A weaker lasso changes nothing, and converges slowly on collinear features.
 const MIN_SPARSITY: f64 = 0.003;
@@ -79,13 +79,16 @@ impl Fit {
     /// One component, at zero with the prior's covariance.
     pub fn single(prior: Prior) -> Result<Self> {
         let covariance = Mat::clone(&prior.covariance);
-        let component = Component::new(1.0, vec![0.0; covariance.nrows()], covariance)?;
-        Ok(Self {
+        Ok(Self::of(Component::new(1.0, vec![0.0; covariance.nrows()], covariance)?, prior))
+    }
+
+    pub(super) fn of(component: Component, prior: Prior) -> Self {
+        Self {
             mixture: Mixture { components: vec![component] },
             prior,
             leverages: Vec::new(),
             near: Vec::new(),
-        })
+        }
     }
 
     /// Up to `count` components around random `records`, which this fit completes as `filled`. They start with
@@ -176,9 +179,11 @@ impl Fit {
             let (mut components, mut leverages) = (Vec::new(), Vec::new());
             let mut near: Vec<Vec<bool>> = Vec::new();
             let mut has_home = vec![false; records.count()];
-            for (index, claims) in claims.into_iter().enumerate().filter(|(index, _)| sizes[*index] >= least)
-            {
-                let (component, parts) = self.maximize(index, records, &claims, sizes[index] / total)?;
+            let estimates = map_components(records, &claims, |index, claims| {
+                (sizes[index] >= least).then(|| self.maximize(index, records, claims, sizes[index] / total))
+            });
+            for (estimate, claims) in estimates.into_iter().zip(&claims) {
+                let Some((component, parts)) = estimate.transpose()? else { continue };
                 components.push(component);
                 leverages.push(parts);
                 near.push(claims.lags.iter().map(|&lag| lag > -far).collect());
@@ -221,7 +226,7 @@ impl Fit {
         share: f64,
     ) -> Result<(Component, Vec<f64>)> {
         let (component, width) = (&self.mixture.components[index], records.width());
-        let (mut scatter, mut of_holes) = (Mat::zeros(width, width), Mat::zeros(width, width));
+        let (mut scatter, mut of_holes) = (zeros(width, width), zeros(width, width));
         let (mut weights, mut sum) = (vec![0.0; records.count()], vec![0.0; width]);
         let want = Want::Scatter { weights: &claims.shares, sum: &mut of_holes };
         component.condition(records, &claims.members(records), want, |batch| {

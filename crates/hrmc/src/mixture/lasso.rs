@@ -46,7 +46,11 @@ fn regress(
         add_multiple(&mut fitted, slope, covariance.col_as_slice(j));
     }
     for _ in 0..PASSES {
-        for j in (0..slopes.len()).filter(|&j| j != target) {
+        for j in 0..slopes.len() {
+            // Most slopes are zero and stay so, which shows without a look at their columns.
+            if j == target || (slopes[j] == 0.0 && (wanted[j] - fitted[j]).abs() <= penalty) {
+                continue;
+            }
             let column = covariance.col_as_slice(j);
             let pull = wanted[j] - fitted[j] + column[j] * slopes[j];
             let slope = if pull.abs() > penalty { (pull - penalty.copysign(pull)) / column[j] } else { 0.0 };

@@ -12,6 +12,7 @@ mod records;
 mod systems;
 #[cfg(test)]
 mod tests;
+mod transposed;
 
 use component::{Component, Want};
 pub use fit::{Fit, Prior};
@@ -19,8 +20,10 @@ use rand::RngExt;
 use rand_distr::{ChiSquared, Distribution};
 use rankfold_linalg::random::{Generator, gaussian};
 use rankfold_linalg::{Cholesky, Error, Mat, Result, product};
+use rayon::prelude::*;
 pub use records::Records;
 use serde::{Deserialize, Serialize};
+pub use transposed::Transposed;
 
 /// The degrees of freedom. Errors are flat from 8 to 30; heavy tails keep odd records from steering a fit.
 const DEGREES: f64 = 15.0;
@@ -81,6 +84,17 @@ fn remainder(leverage: f64, distance: f64) -> f64 {
 
 fn degrees(records: &Records, record: usize) -> f64 {
     DEGREES + records.observed(record).len() as f64
+}
+
+/// Does some work for each component, on all threads unless the records are too few to wake them for.
+fn map_components<C: Sync, R: Send>(
+    records: &Records,
+    each: &[C],
+    work: impl Fn(usize, &C) -> R + Sync,
+) -> Vec<R> {
+    const MIN_CELLS: usize = 8000;
+    let together = if records.count() * records.width() < MIN_CELLS { each.len() } else { 1 };
+    each.par_iter().enumerate().with_min_len(together).map(|(index, one)| work(index, one)).collect()
 }
 
 impl Mixture {
@@ -176,16 +190,14 @@ impl Mixture {
         &self,
         records: &Records,
         negligible: f64,
-        is_near: impl Fn(usize, usize) -> bool,
-        leverage: impl Fn(usize, usize) -> f64,
+        is_near: impl Fn(usize, usize) -> bool + Sync,
+        leverage: impl Fn(usize, usize) -> f64 + Sync,
     ) -> Vec<Claims> {
         let count = records.count();
         if self.size() == 1 {
             return vec![Claims { lags: vec![0.0; count], shares: vec![1.0; count] }];
         }
-        let mut best = vec![f64::MIN; count];
-        let mut claims = Vec::with_capacity(self.size());
-        for (index, component) in self.components.iter().enumerate() {
+        let mut claims = map_components(records, &self.components, |index, component| {
             let near: Vec<usize> = records.order().iter().copied().filter(|&i| is_near(index, i)).collect();
             let (mut lags, log_share) = (vec![f64::NEG_INFINITY; count], component.share.ln());
             component.condition(records, &near, Want::Likelihood, |batch| {
@@ -196,10 +208,13 @@ impl Mixture {
                         batch.log_determinants[column] + if left < 1.0 { left.ln() } else { 0.0 };
                     let tail = degrees(records, record) * (1.0 + distance / (left * DEGREES)).ln();
                     lags[record] = log_share - 0.5 * (log_volume + tail);
-                    best[record] = best[record].max(lags[record]);
                 }
             });
-            claims.push(Claims { lags, shares: vec![0.0; count] });
+            Claims { lags, shares: vec![0.0; count] }
+        });
+        let mut best = vec![f64::MIN; count];
+        for claims in &claims {
+            best.iter_mut().zip(&claims.lags).for_each(|(best, &lag)| *best = best.max(lag));
         }
         let mut totals = vec![0.0; count];
         for Claims { lags, shares } in &mut claims {

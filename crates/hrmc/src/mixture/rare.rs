@@ -16,8 +16,11 @@ const MAX_RARE: usize = 40;
 /// Fewer records teach nothing.
 const MIN_OBSERVED: usize = 3;
 
-/// The rare features, rarest last.
+/// The rare features, rarest last. With fewer records than features, no such regression is determined.
 pub fn rare_features(records: &Records) -> Vec<usize> {
+    if records.is_wide() {
+        return Vec::new();
+    }
     let mut counts: Vec<(usize, usize)> =
         (0..records.width()).map(|feature| (records.count(), feature)).collect();
     (0..records.count())

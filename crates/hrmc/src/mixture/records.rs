@@ -44,6 +44,12 @@ impl Records {
         self.values.nrows()
     }
 
+    /// Whether there are many features, and fewer records.
+    pub fn is_wide(&self) -> bool {
+        const MIN_FEATURES: usize = 30;
+        self.width() >= MIN_FEATURES && self.count() < self.width()
+    }
+
     pub(super) fn order(&self) -> &[usize] {
         &self.order
     }

@@ -4,7 +4,8 @@ use rankfold_linalg::random::seeded;
 
 use super::*;
 
-const WIDTH: usize = 11;
+/// Enough for systems that are worked in panels, and for smaller ones.
+const WIDTH: usize = 35;
 
 fn component() -> Component {
     let root = gaussian::<f64>(WIDTH, WIDTH + 3, &mut seeded(1));

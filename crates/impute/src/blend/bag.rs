@@ -12,6 +12,8 @@ const MIN_WEIGHT: f64 = 0.03;
 pub(super) enum Family {
     Single,
     Factors,
+    /// With the ridges that it went through.
+    Transposed(Vec<f64>),
     /// With this many components at the start.
     Clusters(usize),
     /// The same, and the noise floors that they went through.
@@ -37,6 +39,7 @@ impl Bag {
         let (name, components) = match self.family {
             Family::Single => ("single", 1),
             Family::Factors => ("factors", 1),
+            Family::Transposed(_) => ("transposed", 1),
             Family::Clusters(count) => ("clusters", count),
             Family::Subspaces(count, _) => ("subspaces", count),
         };

@@ -3,6 +3,7 @@
 //! | Expert | Components | Prior |
 //! |---|---|---|
 //! | single | 1 | The identity and a graphical lasso, both weakened while the held-back error falls |
+//! | transposed | 1 | A falling ridge on the covariance of the records, where they are fewer than the features |
 //! | factors | 1 | A few common factors and each feature's own noise, where there are many features |
 //! | clusters | 3, 9, 27 | Taken from the single expert; averaged over random starts |
 //! | subspaces | up to 27 | A noise floor that falls towards zero, which recovers a union of subspaces exactly |
@@ -28,7 +29,7 @@ use self::calibrate::Answers;
 use self::draws::Sampler;
 pub(crate) use self::draws::{generator_of, pick};
 use self::search::{CLEAR_GAIN, Search};
-use self::trial::{Trial, root_mean_square};
+use self::trial::{Trial, WIDE, root_mean_square};
 use crate::assess::{folds, score};
 use crate::coding::{Coding, Style};
 use crate::columns::Data;
@@ -55,18 +56,21 @@ pub(crate) fn impute(
     let trial_of = |coding| Trial::new(coding, values.as_ref(), &held_back, &weights);
 
     let mut search = Search { driver: &mut driver, generator, status: Status::Converged };
-    let mut trial = trial_of(standard);
-    let mut single = search.single(&trial)?;
     let softened = Coding::new(&data.variables, &data.values, Style::Softened);
+    let curved = softened.coders.iter().filter(|coder| coder.is_curved()).count();
+    // A second search is dear on many features, and a few of them cannot make a clear difference.
+    let is_moot = standard.width() > WIDE && (curved as f64) < CLEAR_GAIN * standard.width() as f64;
+    let mut trial = trial_of(if is_moot { softened.clone() } else { standard });
+    let mut first = search.first(&trial)?;
     if softened != trial.coding && search.may_continue() {
         // Soften unless the plain coding is clearly better, as it is when columns are sums of others.
         let soft_trial = trial_of(softened);
-        let soft_single = search.single(&soft_trial)?;
-        if root_mean_square(&single.misses) > (1.0 - CLEAR_GAIN) * root_mean_square(&soft_single.misses) {
-            (trial, single) = (soft_trial, soft_single);
+        let soft_first = search.first(&soft_trial)?;
+        if root_mean_square(&first.misses) > (1.0 - CLEAR_GAIN) * root_mean_square(&soft_first.misses) {
+            (trial, first) = (soft_trial, soft_first);
         }
     }
-    let (bags, clusters_help) = search.experts(&trial, single)?;
+    let (bags, clusters_help) = search.experts(&trial, first)?;
     let (may_refit, status) = (search.may_continue(), search.status);
     let members = refit::members(&trial, &bags, may_refit, clusters_help, generator)?;
 

@@ -1,6 +1,6 @@
 //! From the experts of the trial to the members of the model.
 
-use rankfold_hrmc::mixture::{Fit, Prior};
+use rankfold_hrmc::mixture::{Fit, Prior, Transposed};
 use rankfold_linalg::Result;
 use rankfold_linalg::random::Generator;
 use rayon::prelude::*;
@@ -34,6 +34,13 @@ pub(super) fn members(
         let (wanted, warm_steps, floors) = match &bag.family {
             Family::Single => (1, steps, &[][..]),
             Family::Factors => (1, steps / 2, &[][..]),
+            Family::Transposed(_) if !may_refit => (1, 0, &[][..]),
+            Family::Transposed(ridges) => {
+                let mut transposed = Transposed::new(records)?;
+                ridges.iter().try_for_each(|&ridge| transposed.improve(ridge))?;
+                jobs.push(Job { weight: bag.weight, fit: transposed.to_fit()?, steps: 0, floors: &[] });
+                continue;
+            }
             Family::Clusters(_) => {
                 (((bag.weight * trial.starts() as f64).round() as usize).max(1), steps / 2, &[][..])
             }

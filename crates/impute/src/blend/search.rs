@@ -2,16 +2,22 @@
 
 use rand::SeedableRng;
 use rankfold_admm_core::{Check, Driver, Iteration, Status, Step};
-use rankfold_hrmc::mixture::{Fit, Prior};
+use rankfold_hrmc::mixture::{Fit, Prior, Transposed};
 use rankfold_linalg::random::Generator;
 use rankfold_linalg::{Mat, Result};
 use rayon::prelude::*;
 
 use super::bag::{Bag, Family, reweigh};
-use super::trial::{Entry, MAX_STARTS, STEPS, Trial, median_size, root_mean_square};
+use super::trial::{Entry, MAX_STARTS, STEPS, Trial, WIDE, median_size, root_mean_square};
 
 /// With fewer features, a factor model adds nothing to the lasso.
 const FEATURES_FOR_FACTORS: usize = 30;
+/// With more for each record, it adds nothing to the transposed expert.
+const MAX_FEATURES_PER_RECORD: usize = 3;
+/// The most steps down from the first penalty or ridge.
+const RUNGS: i32 = 16;
+/// For each real feature, the imaginary ones of pure noise. This suits a noisy table.
+const FIRST_RIDGE: f64 = 0.3;
 /// A coarse ladder is enough, since the blend interpolates.
 const COMPONENT_COUNTS: [usize; 3] = [3, 9, 27];
 /// With fewer records on average, a component is nothing but its prior.
@@ -33,6 +39,15 @@ pub(super) const SUBSPACE_STEPS: usize = 2 * STEPS;
 const WARM_FLOORS: i32 = 2;
 /// A median miss this far below that of the clusters means that the records do lie in subspaces.
 const EXACT: f64 = 0.1;
+
+/// Ever weaker lassos. The penalty starts at twice the standard error of a correlation, and falls by thirds.
+fn sparse_priors(trial: &Trial) -> impl ExactSizeIterator<Item = Prior> {
+    let (start, count) = (Prior::spherical(trial.whole.width(), 1.0, 1.0), trial.whole.count() as f64);
+    (0..RUNGS).map(move |rung| {
+        let sparsity = (2.0 / count.sqrt()).min(0.3) / 3f64.powi(rung);
+        Prior { records: count * sparsity / 2.0, sparsity, ..start.clone() }
+    })
+}
 
 /// A stage of the search, as the driver sees it. A step returns the share by which it lowered the held-back
 /// error, and that error.
@@ -64,22 +79,22 @@ impl Search<'_, '_> {
         self.status.is_success()
     }
 
-    /// Goes through ever weaker priors, with warm starts, for as long as the error falls. Returns the best
-    /// entry, and how many priors led to it.
-    fn descend(
+    /// Goes down a ladder of settings, each from the last one's state, for as long as the error falls. Returns
+    /// the best state and its misses, and how many settings led to it.
+    fn descend<State, Setting>(
         &mut self,
-        trial: &Trial,
-        fits: Vec<Fit>,
-        (priors, steps): (&mut dyn ExactSizeIterator<Item = Prior>, usize),
-        measure: impl Fn(&[f64]) -> f64,
-    ) -> Result<(Entry, usize)> {
-        let (mut best, mut least, mut taken) = (Entry { fits, misses: Vec::new() }, f64::INFINITY, 0);
+        start: State,
+        mut settings: impl ExactSizeIterator<Item = Setting>,
+        improve: impl Fn(&State, Setting) -> Result<(State, Vec<f64>)>,
+        measure: fn(&[f64]) -> f64,
+    ) -> Result<((State, Vec<f64>), usize)> {
+        let (mut best, mut least, mut taken) = ((start, Vec::new()), f64::INFINITY, 0);
         let rung = || {
-            let entry = trial.enter(best.fits.clone(), priors.next().as_ref(), steps)?;
-            let (error, shown) = (measure(&entry.misses), root_mean_square(&entry.misses));
-            let gain = if priors.len() == 0 || error == 0.0 { 0.0 } else { 1.0 - error / least };
+            let next = improve(&best.0, settings.next().expect("the ladder ends with its last rung"))?;
+            let (error, shown) = (measure(&next.1), root_mean_square(&next.1));
+            let gain = if settings.len() == 0 || error == 0.0 { 0.0 } else { 1.0 - error / least };
             if error < least || taken == 0 {
-                (best, least, taken) = (entry, error, taken + 1);
+                (best, least, taken) = (next, error, taken + 1);
             }
             Ok((gain, shown))
         };
@@ -87,23 +102,66 @@ impl Search<'_, '_> {
         Ok((best, taken))
     }
 
-    /// One component. Its penalty starts at twice the standard error of a correlation, and falls by thirds.
-    pub fn single(&mut self, trial: &Trial) -> Result<Entry> {
-        let (width, count) = (trial.whole.width(), trial.whole.count() as f64);
-        let start = Prior::spherical(width, 1.0, 1.0);
-        let mut priors = (0..16).map(|rung| {
-            let sparsity = (2.0 / count.sqrt()).min(0.3) / 3f64.powi(rung);
-            Prior { records: count * sparsity / 2.0, sparsity, ..start.clone() }
-        });
-        let fits = vec![Fit::single(start.clone())?; trial.folds.len()];
-        Ok(self.descend(trial, fits, (&mut priors, trial.steps()), root_mean_square)?.0)
+    /// [`Self::descend`] through ever weaker priors.
+    fn weaken(
+        &mut self,
+        trial: &Trial,
+        fits: Vec<Fit>,
+        (priors, steps): (impl ExactSizeIterator<Item = Prior>, usize),
+        measure: fn(&[f64]) -> f64,
+    ) -> Result<(Entry, usize)> {
+        let improve = |fits: &Vec<Fit>, prior: Prior| {
+            trial.enter(fits.clone(), Some(&prior), steps).map(|entry| (entry.fits, entry.misses))
+        };
+        let ((fits, misses), taken) = self.descend(fits, priors, improve, measure)?;
+        Ok((Entry { fits, misses }, taken))
     }
 
-    /// Adds experts to the single one while they help, and weighs them. Also says whether clusters helped.
-    pub fn experts(&mut self, trial: &Trial, single: Entry) -> Result<(Vec<Bag>, bool)> {
-        let width = trial.whole.width();
-        let mut bags = vec![Bag::new(Family::Single, vec![single.clone()])];
-        if width >= FEATURES_FOR_FACTORS && self.may_continue() {
+    /// The expert from which the others start.
+    pub fn first(&mut self, trial: &Trial) -> Result<Bag> {
+        if trial.whole.is_wide() {
+            return self.transposed(trial);
+        }
+        let start = Fit::single(Prior::spherical(trial.whole.width(), 1.0, 1.0))?;
+        self.single(trial, vec![start; trial.folds.len()])
+    }
+
+    /// One component over the transposed table. Its ridge falls by thirds.
+    fn transposed(&mut self, trial: &Trial) -> Result<Bag> {
+        let ridges = || (0..RUNGS).map(|rung| FIRST_RIDGE / 3f64.powi(rung));
+        let improve = |fits: &Vec<Transposed>, ridge: f64| {
+            let (mut fits, mut misses) = (fits.clone(), Vec::new());
+            for (fit, fold) in fits.iter_mut().zip(&trial.folds) {
+                fit.improve(ridge)?;
+                misses.extend(trial.misses(fold, &fit.filled()));
+            }
+            Ok((fits, misses))
+        };
+        let start = trial.folds.iter().map(|fold| Transposed::new(&fold.records)).collect::<Result<_>>()?;
+        let ((fits, _), taken) = self.descend(start, ridges(), improve, root_mean_square)?;
+        let entry = trial.enter(fits.iter().map(Transposed::to_fit).collect::<Result<_>>()?, None, 0)?;
+        Ok(Bag::new(Family::Transposed(ridges().take(taken).collect()), vec![entry]))
+    }
+
+    /// One sparse component, from these fits.
+    fn single(&mut self, trial: &Trial, fits: Vec<Fit>) -> Result<Bag> {
+        let (entry, _) = self.weaken(trial, fits, (sparse_priors(trial), trial.steps()), root_mean_square)?;
+        Ok(Bag::new(Family::Single, vec![entry]))
+    }
+
+    /// Adds experts to the first while they help, and weighs them. Also says whether clusters helped.
+    pub fn experts(&mut self, trial: &Trial, first: Bag) -> Result<(Vec<Bag>, bool)> {
+        let (width, single) = (trial.whole.width(), first.entries[0].clone());
+        let mut bags = vec![first];
+        if trial.whole.is_wide() && self.may_continue() {
+            // The lasso is dear on many features. It pays where each has a few close kin, and one step shows that.
+            let probe = trial.enter(single.fits.clone(), sparse_priors(trial).next().as_ref(), 1)?;
+            if width <= WIDE || root_mean_square(&probe.misses) < root_mean_square(&single.misses) {
+                bags.push(self.single(trial, probe.fits)?);
+            }
+        }
+        let most = MAX_FEATURES_PER_RECORD * trial.whole.count();
+        if (FEATURES_FOR_FACTORS..=most).contains(&width) && self.may_continue() {
             let prior = Prior { has_factors: true, ..Prior::spherical(width, 1.0, 1.0) };
             let entry = trial.enter(single.fits.clone(), Some(&prior), trial.steps())?;
             bags.push(Bag::new(Family::Factors, vec![entry]));
@@ -170,7 +228,7 @@ impl Search<'_, '_> {
         // This keeps falling while most cells improve, even if a few stranded records hold the plain error up.
         let typical = |misses: &[f64]| root_mean_square(misses) * median_size(misses);
         let cold = || (WARM_FLOORS..FLOORS).map(floor);
-        let (entry, taken) = self.descend(trial, entry.fits, (&mut cold(), SUBSPACE_STEPS), typical)?;
+        let (entry, taken) = self.weaken(trial, entry.fits, (cold(), SUBSPACE_STEPS), typical)?;
         Ok(Some(Bag::new(Family::Subspaces(components, cold().take(taken).collect()), vec![entry])))
     }
 }

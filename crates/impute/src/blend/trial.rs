@@ -2,7 +2,7 @@
 
 use rankfold_hrmc::mixture::{Fit, Moments, Prior, Records};
 use rankfold_linalg::statistics::median;
-use rankfold_linalg::{MatRef, Result};
+use rankfold_linalg::{Mat, MatRef, Result};
 use rayon::prelude::*;
 
 use crate::assess::{Place, without};
@@ -11,7 +11,7 @@ use crate::coding::Coding;
 /// Steps in each fit. Stopping early regularises, and more random starts are a better use of the time.
 pub(super) const STEPS: usize = 4;
 /// Past this many features a step is dear, and each hole is well enough predicted for half as many to do.
-const WIDE: usize = 200;
+pub(super) const WIDE: usize = 200;
 /// A tiny table takes the steps that make up this many cells, since its few whole records make each one short.
 const CHEAP_CELLS: usize = 2000;
 /// Averaging over random starts is worth up to 3% of the error on a small table.
@@ -85,6 +85,13 @@ impl Trial {
         (CELLS_OVER_STARTS / (self.whole.width() * self.whole.count())).min(MAX_STARTS)
     }
 
+    /// The weighted misses of these guesses, as features × records, at a fold's held-back features.
+    pub fn misses(&self, fold: &Fold, guesses: &Mat<f64>) -> Vec<f64> {
+        let miss =
+            |&Question { cell, stress }: &Question| stress * (guesses[cell] - self.whole.values()[cell]);
+        fold.questions.iter().map(miss).collect()
+    }
+
     /// Improves each fold's fit, under a new prior if one is given, and scores it.
     pub fn enter(&self, mut fits: Vec<Fit>, prior: Option<&Prior>, steps: usize) -> Result<Entry> {
         let train = |(fit, fold): (&mut Fit, &Fold)| {
@@ -94,10 +101,7 @@ impl Trial {
             fit.improve(&fold.records, steps, None)?;
             let mut moments = Moments::zeros(&fold.records, false);
             fit.predict(&fold.records, 1.0, &mut moments);
-            let miss = |&Question { cell, stress }: &Question| {
-                stress * (moments.means[cell] - self.whole.values()[cell])
-            };
-            Ok(fold.questions.iter().map(miss).collect::<Vec<f64>>())
+            Ok(self.misses(fold, &moments.means))
         };
         let misses: Result<Vec<_>> = fits.par_iter_mut().zip(&self.folds).map(train).collect();
         Ok(Entry { misses: misses?.concat(), fits })

@@ -154,7 +154,9 @@ impl<'a> Census<'a> {
 /// The answers in `never<sometimes<often`.
 pub(super) fn parse_scale(scale: &str) -> Result<Vec<Level>> {
     let answers: Vec<&str> = scale.split('<').map(str::trim).collect();
-    let is_new = |(index, answer): (usize, &&str)| !answer.is_empty() && !answers[..index].iter().any(|earlier| is_same(earlier, answer));
+    let is_new = |(index, answer): (usize, &&str)| {
+        !answer.is_empty() && !answers[..index].iter().any(|earlier| is_same(earlier, answer))
+    };
     if answers.len() < 2 || !answers.iter().enumerate().all(is_new) {
         let problem =
             format!("must list different answers in order, as in never<sometimes<often, not {scale:?}");

@@ -184,7 +184,9 @@ fn chosen_kinds(table: &Table, options: &Options) -> Result<Vec<Option<Kind>>> {
                 let known = quoted(table.columns.iter().map(|column| &column.name));
                 return Err(Error::option(option, format!("names {name:?}, but the columns are {known}")));
             }
-            for (_, chosen) in table.columns.iter().zip(&mut chosen).filter(|pair| is_same(&pair.0.name, name)) {
+            for (_, chosen) in
+                table.columns.iter().zip(&mut chosen).filter(|pair| is_same(&pair.0.name, name))
+            {
                 if let Some(earlier) = chosen.filter(|&earlier| Some(earlier) != kind) {
                     return Err(Error::option(option, format!("names {name:?}, which is already {earlier}")));
                 }

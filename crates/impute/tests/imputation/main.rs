@@ -2,7 +2,9 @@
 
 mod accuracy;
 mod columns;
+mod properties;
 mod uncertainty;
+mod wide;
 
 use rankfold_eval::imputation::Filled;
 use rankfold_impute::{Fills, Method, Options, impute};
