@@ -30,6 +30,12 @@ impl Stft {
         Ok(Self { window, transform: RealFftPlanner::new().plan_fft_forward(frame) })
     }
 
+    /// The same transform of the signal times `gain`.
+    pub(crate) fn amplified(mut self, gain: f64) -> Self {
+        self.window.iter_mut().for_each(|weight| *weight *= gain);
+        self
+    }
+
     /// The samples from one frame to the next.
     pub fn hop(&self) -> usize {
         self.window.len() / 2
@@ -48,9 +54,8 @@ impl Stft {
         for frame in 0..frames {
             buffer.fill(0.0);
             let (samples, first) = self.overlap(frame, signal.ncols());
-            for (sample, i) in samples.zip(first..) {
-                buffer[i] = self.window[i] * signal[sample];
-            }
+            let terms = self.window[first..].iter().zip(signal.subcols(samples.start, samples.len()).iter());
+            buffer[first..].iter_mut().zip(terms).for_each(|(out, (weight, sample))| *out = weight * sample);
             self.transform
                 .process_with_scratch(&mut buffer, spectra.col_as_slice_mut(frame), &mut scratch)
                 .expect("the buffers have the planned lengths");

@@ -131,15 +131,29 @@ impl Geometry {
         self.positions.iter().map(move |&position| TAU * dot(position, vector))
     }
 
+    /// The step from each sensor to the next, if it is the same throughout but for rounding.
+    fn stride(&self) -> Option<Vector> {
+        let (first, last) = (self.positions[0], self.positions[self.sensors() - 1]);
+        let stride = along(last, -1.0, first).map(|x| x / (self.sensors() - 1) as f64);
+        let is_on_it = |(m, &position): (usize, &Vector)| {
+            let miss = along(along(first, m as f64, stride), -1.0, position);
+            dot(miss, miss) <= (1e-14 * self.aperture).powi(2)
+        };
+        self.positions.iter().enumerate().all(is_on_it).then_some(stride)
+    }
+
     /// The steering vectors of these directions, one a column.
     pub fn steering(&self, directions: &[Vector]) -> Mat<c64> {
-        let mut atoms = Mat::zeros(self.sensors(), directions.len());
+        let (mut atoms, stride) = (Mat::zeros(self.sensors(), directions.len()), self.stride());
         for (j, &direction) in directions.iter().enumerate() {
-            atoms
-                .col_as_slice_mut(j)
-                .iter_mut()
-                .zip(self.phases(direction))
-                .for_each(|(a, x)| *a = c64::cis(x));
+            let atom = atoms.col_as_slice_mut(j).iter_mut();
+            let Some(stride) = stride else {
+                atom.zip(self.phases(direction)).for_each(|(a, phase)| *a = c64::cis(phase));
+                continue;
+            };
+            // Along a uniform line each entry is the last one turned, which is far cheaper than a sine.
+            let [mut entry, turn] = [self.positions[0], stride].map(|at| c64::cis(TAU * dot(at, direction)));
+            atom.for_each(|a| (*a, entry) = (entry, entry * turn));
         }
         atoms
     }

@@ -11,6 +11,7 @@ mod options;
 mod roots;
 mod scene;
 mod sparse;
+mod spikes;
 mod subspace;
 mod wideband;
 
@@ -134,6 +135,9 @@ pub fn locate_with(
     };
     let mut found = narrowband(&scene, options, limits, observer)?;
     found.report.warnings.extend(aliasing(&scene.geometry, &found.directions)?);
+    let is_recording = matches!(input, Input::Recording { .. });
+    let place = |t: usize| format!("in {} {}", if is_recording { "frame" } else { "snapshot" }, t + 1);
+    found.report.warnings.extend(spikes::warning(&scene.spikes, place));
     if scene.covariance.col_iter().all(|column| column.iter().all(|entry| entry.im == 0.0)) {
         found.report.warnings.push("the covariance is real-valued, which cannot tell θ from −θ".into());
     }

@@ -3,7 +3,8 @@
 use rankfold_linalg::{Eigen, Error, Mat, MatRef, Result, c64, map};
 
 use super::geometry::Geometry;
-use crate::dense::{outer, require_finite};
+use super::spikes::{self, Spike};
+use crate::dense::{columns, outer, require_finite};
 
 /// Relative to the mean sensor power. It keeps log σ² finite, and the model invertible, on noiseless data.
 pub(super) const NOISE_FLOOR: f64 = 1e-10;
@@ -20,6 +21,8 @@ pub(super) struct Scene {
     /// The mean power at a sensor.
     pub power: f64,
     pub snapshots: usize,
+    /// The snapshots that were left out.
+    pub spikes: Vec<Spike>,
 }
 
 impl Scene {
@@ -28,11 +31,24 @@ impl Scene {
         let sensors = covariance.nrows();
         let power = mean_power(covariance);
         let entry = |i: usize, j: usize| (covariance[(i, j)] + covariance[(j, i)].conj()) * (0.5 / power);
-        Self { geometry, covariance: Mat::from_fn(sensors, sensors, entry), power, snapshots }
+        Self {
+            geometry,
+            covariance: Mat::from_fn(sensors, sensors, entry),
+            power,
+            snapshots,
+            spikes: Vec::new(),
+        }
     }
 
     pub fn from_snapshots(geometry: Geometry, snapshots: MatRef<c64>) -> Result<Self> {
         require_finite(snapshots, "snapshots")?;
+        let spikes = spikes::find(snapshots.shape(), |m, t| snapshots[(m, t)].norm_sqr());
+        let sound = (!spikes.is_empty()).then(|| {
+            let mut is_sound = vec![true; snapshots.ncols()];
+            spikes.iter().for_each(|spike| is_sound[spike.moment] = false);
+            columns(snapshots, &(0..is_sound.len()).filter(|&t| is_sound[t]).collect::<Vec<_>>())
+        });
+        let snapshots = sound.as_ref().map_or(snapshots, Mat::as_ref);
         let weight = (snapshots.ncols() as f64).recip();
         let covariance = map(outer(snapshots).as_ref(), |entry| entry * weight);
         require_power(covariance.as_ref())?;
@@ -42,7 +58,7 @@ impl Scene {
                  as a WAV file",
             ));
         }
-        Ok(Self::new(geometry, covariance.as_ref(), snapshots.ncols()))
+        Ok(Self { spikes, ..Self::new(geometry, covariance.as_ref(), snapshots.ncols()) })
     }
 
     pub fn from_covariance(geometry: Geometry, covariance: MatRef<c64>, snapshots: usize) -> Result<Self> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rankfold_admm_core::{Report, Status};
-use rankfold_linalg::{Eigen, Error, Mat, Result, c64, orthonormalize, product};
+use rankfold_linalg::{Accum, Eigen, Error, Mat, MatRef, Result, c64, multiply, orthonormalize, product};
 
 use super::estimate::Found;
 use super::geometry::{Geometry, Vector, distance, from_sine};
@@ -58,35 +58,35 @@ fn smoothed(scene: &Scene, subarrays: usize) -> Result<Scene> {
     Ok(Scene::new(scene.geometry.subset(&Vec::from_iter(0..size)), sum.as_ref(), snapshots))
 }
 
-/// The MUSIC pseudospectrum `m/‖Eₙᴴa‖²`.
-fn pseudospectrum(geometry: &Geometry, noise: &Mat<c64>, directions: &[Vector]) -> Vec<f64> {
-    let leaks = product(noise.adjoint(), geometry.steering(directions).as_ref());
-    (0..directions.len())
-        .map(|j| noise.nrows() as f64 / column_dot(&leaks, j, &leaks, j).max(1e-30))
-        .collect()
+/// The MUSIC pseudospectrum `m/‖Eₙᴴa‖²`, from the signal space, which is usually the smaller.
+fn pseudospectrum(geometry: &Geometry, signal: &Mat<c64>, directions: &[Vector]) -> Vec<f64> {
+    /// Directions at a time: few enough that their steering vectors stay in cache.
+    const BATCH: usize = 128;
+    let heights = |batch: &[Vector]| {
+        let mut leaks = geometry.steering(batch);
+        let along = product(signal.adjoint(), leaks.as_ref());
+        multiply(leaks.as_mut(), Accum::Add, signal.as_ref(), along.as_ref(), -1.0);
+        (0..batch.len()).map(move |j| signal.nrows() as f64 / column_dot(&leaks, j, &leaks, j).max(1e-30))
+    };
+    directions.chunks(BATCH).flat_map(heights).collect()
 }
 
-fn music(
-    geometry: &Geometry,
-    noise: &Mat<c64>,
-    count: usize,
-    start: Option<&[Vector]>,
-) -> Result<Vec<Vector>> {
+fn music(geometry: &Geometry, signal: &Mat<c64>, start: Option<&[Vector]>) -> Result<Vec<Vector>> {
     // Its peaks are far narrower than a beam. On a line, a fine grid costs little.
     let step = geometry.grid_step() / if geometry.is_line { 16.0 } else { 1.0 };
     let start = match start {
         Some(start) => start.to_vec(),
         None => {
             let grid = geometry.grid(step)?;
-            peaks(&grid, &pseudospectrum(geometry, noise, &grid), 1.7 * step)
-                .take(count)
+            peaks(&grid, &pseudospectrum(geometry, signal, &grid), 1.7 * step)
+                .take(signal.ncols())
                 .map(|i| grid[i])
                 .collect()
         }
     };
     let mut tops: Vec<Vector> = Vec::new();
     for peak in start {
-        let top = geometry.climb(peak, step / 2.0, 1e-7, |at| pseudospectrum(geometry, noise, &[at])[0]);
+        let top = geometry.climb(peak, step / 2.0, 1e-7, |at| pseudospectrum(geometry, signal, &[at])[0]);
         if tops.iter().all(|&known| distance(known, top) > 1e-5) {
             tops.push(top);
         }
@@ -95,8 +95,8 @@ fn music(
 }
 
 /// The roots of `aᴴ(1/z)·EₙEₙᴴ·a(z)` nearest the unit circle, or nearest each start.
-fn root_music(noise: &Mat<c64>, count: usize, start: Option<Vec<c64>>) -> Vec<c64> {
-    let (projector, sensors) = (outer(noise.as_ref()), noise.nrows());
+fn root_music(noise: MatRef<c64>, count: usize, start: Option<Vec<c64>>) -> Vec<c64> {
+    let (projector, sensors) = (outer(noise), noise.nrows());
     let mut coefficients = vec![c64::default(); 2 * sensors - 1];
     (0..sensors)
         .for_each(|i| (0..sensors).for_each(|j| coefficients[sensors - 1 + i - j] += projector[(i, j)]));
@@ -134,19 +134,19 @@ pub(super) fn locate(whole: &Scene, options: &Options, start: Option<&[Vector]>)
         let problem = format!("leaves subarrays of {sensors} sensors, which cannot hold {count} sources");
         return Err(Error::option("smoothing", problem));
     }
-    let noise = vectors.subcols(count, sensors - count).to_owned();
+    let (signal, noise) = (vectors.subcols(0, count).to_owned(), vectors.subcols(count, sensors - count));
     let directions = if options.method == Method::Music {
-        music(geometry, &noise, count, start)?
+        music(geometry, &signal, start)?
     } else {
         let step = phase_step(geometry, "method")?;
         let rotations = match (options.method, start) {
             _ if count == 0 => Vec::new(),
             (Method::RootMusic, _) => root_music(
-                &noise,
+                noise,
                 count,
                 start.map(|start| start.iter().map(|u| c64::cis(step * u[0])).collect()),
             ),
-            (_, None) => esprit(&vectors.subcols(0, count).to_owned())?,
+            (_, None) => esprit(&signal)?,
             // One step of subspace iteration takes the coarse steering vectors into the signal space.
             (_, Some(start)) => esprit(&orthonormalize(
                 product(scene.covariance.as_ref(), geometry.steering(start).as_ref()).as_ref(),
@@ -165,6 +165,6 @@ pub(super) fn locate(whole: &Scene, options: &Options, start: Option<&[Vector]>)
         Some([&kept[..], &[new]].concat()).filter(|more| fit(more).is_some()).unwrap_or(kept)
     });
     let model = fit(&distinct).ok_or(Error::Numerical("the covariance has no likelihood"))?;
-    let profile = move |directions: &[Vector]| pseudospectrum(&scene.geometry, &noise, directions);
+    let profile = move |directions: &[Vector]| pseudospectrum(&scene.geometry, &signal, directions);
     Ok(Found::from_model(&model, whole.power, Arc::new(profile), report))
 }

@@ -136,8 +136,13 @@ impl<'a> Search<'a> {
 
     fn is_finished(&self) -> bool {
         let count = self.latest.model.directions.len();
-        let enough =
-            (self.best.model.directions.len() + PATIENCE).max(self.eigenvalues).min(self.scene.capacity());
+        let found = self.best.model.directions.len();
+        // Hidden coherent sources would leave an eigenvalue unexplained, or leak from a source that is coherent with them.
+        let is_explained = self.best.model.rank.is_none_or(|rank| rank == found)
+            && found == self.eigenvalues
+            && self.best.credit < MIN_REFIT_GAIN;
+        let patience = if is_explained && found > 0 { 1 } else { PATIENCE };
+        let enough = (found + patience).max(self.eigenvalues).min(self.scene.capacity());
         self.start.is_some() || count >= self.sources.unwrap_or(enough)
     }
 }

@@ -1,5 +1,6 @@
 //! The onset cells of a spectrogram, and how well each matches a direction.
 
+use std::array::from_fn;
 use std::ops::RangeInclusive;
 
 use rankfold_linalg::simd::{LANES, vectorized};
@@ -7,6 +8,7 @@ use rankfold_linalg::{Scalar, c32, c64};
 use rayon::prelude::*;
 
 use super::Spectra;
+use super::districts::Districts;
 use crate::doa::geometry::{Geometry, Vector};
 
 /// A cell is an onset if it has this many times the mean power of the two frames before it.
@@ -124,60 +126,94 @@ impl Onsets {
         })
     }
 
-    /// The votes of some cells for each direction. It weighs any cell that is new.
-    pub fn tally(&self, cells: &mut [Cell], directions: &[Vector]) -> Vec<f64> {
-        // Spare lanes stay zero, and so match nothing.
+    /// The turns of these directions, as a run of sensors for each [`LANES`] of them. Spare lanes stay zero, and
+    /// so match nothing.
+    fn lay_out(&self, directions: &[Vector]) -> Vec<Lanes> {
         let mut turns = vec![Lanes::ZERO; directions.len().div_ceil(LANES) * self.others()];
         for (g, &direction) in directions.iter().enumerate() {
             for (lanes, turn) in turns[g / LANES * self.others()..].iter_mut().zip(self.turns(direction)) {
                 (lanes.re[g % LANES], lanes.im[g % LANES]) = (turn.re, turn.im);
             }
         }
-        let tasks: Vec<_> =
-            cells.chunk_by_mut(|a, b| a.bin / BINS_PER_TASK == b.bin / BINS_PER_TASK).collect();
-        let parts: Vec<_> = tasks.into_par_iter().map(|cells| self.count(cells, &turns)).collect();
-        let total =
-            |g: usize| parts.iter().fold(0.0, |sum, votes| sum + f64::from(votes[g / LANES][g % LANES]));
-        (0..directions.len()).map(total).collect()
+        turns
     }
 
-    fn count(&self, cells: &mut [Cell], turns: &[Lanes]) -> Vec<[f32; LANES]> {
+    /// The votes of some cells for each direction. It weighs any cell that is new.
+    pub fn tally(&self, cells: &mut [Cell], directions: &[Vector]) -> Vec<f64> {
+        let districts = Districts::new(directions, &self.geometry);
+        let turns = [&districts.members, &districts.centres].map(|directions| self.lay_out(directions));
+        let tasks: Vec<_> =
+            cells.chunk_by_mut(|a, b| a.bin / BINS_PER_TASK == b.bin / BINS_PER_TASK).collect();
+        let parts: Vec<_> =
+            tasks.into_par_iter().map(|cells| self.count(cells, &districts, &turns)).collect();
+        let mut votes = vec![0.0; directions.len()];
+        for part in parts {
+            districts
+                .order
+                .iter()
+                .zip(part.as_flattened())
+                .for_each(|(&g, &vote)| votes[g] += f64::from(vote));
+        }
+        votes
+    }
+
+    /// `turns` are those of the districts' members, and of their centres.
+    fn count(&self, cells: &mut [Cell], districts: &Districts, turns: &[Vec<Lanes>; 2]) -> Vec<[f32; LANES]> {
         let others = self.others();
-        let first = Lanes { re: [(others as f32 + 1.0).recip(); LANES], ..Lanes::ZERO };
-        let (mut bin, mut atoms) = (1, turns.to_vec());
-        let mut votes = vec![[0.0; LANES]; turns.len() / others];
-        let mut ballots = votes.clone();
+        let (mut bin, mut atoms, mut needed) = (1, turns.clone(), districts.needed(1, MIN_MATCH));
+        let mut votes = vec![[0.0; LANES]; districts.centres.len()];
+        let mut ballots = Vec::with_capacity(votes.len());
         vectorized(
             #[inline(always)]
             || {
                 for cell in cells {
+                    if cell.bin > bin {
+                        needed = districts.needed(cell.bin, MIN_MATCH);
+                    }
                     for _ in std::mem::replace(&mut bin, cell.bin)..bin {
-                        for (atom, turn) in atoms.iter_mut().zip(turns) {
-                            atom.turn(turn);
+                        for (atoms, turns) in atoms.iter_mut().zip(turns) {
+                            for (atom, turn) in atoms.iter_mut().zip(turns) {
+                                atom.turn(turn);
+                            }
                         }
                     }
                     let (phases, mut totals) = (&self.phases[cell.start..][..others], [0.0; LANES]);
-                    for (ballots, atoms) in ballots.iter_mut().zip(atoms.chunks_exact(others)) {
-                        let mut sum = first;
-                        for (atom, phase) in atoms.iter().zip(phases) {
-                            sum.add_product(atom, |_| (phase.re, phase.im));
-                        }
-                        for lane in 0..LANES {
-                            ballots[lane] = ballot(sum.re[lane] * sum.re[lane] + sum.im[lane] * sum.im[lane]);
-                            totals[lane] += ballots[lane];
+                    ballots.clear();
+                    for (run, (centres, needed)) in atoms[1].chunks_exact(others).zip(&needed).enumerate() {
+                        let matched = match_lanes(centres, phases);
+                        let mut near =
+                            (0..LANES).fold(0, |bits, k| bits | u32::from(matched[k] >= needed[k]) << k);
+                        while near != 0 {
+                            let district = run * LANES + near.trailing_zeros() as usize;
+                            near &= near - 1;
+                            let matched = match_lanes(&atoms[0][district * others..], phases);
+                            let cast: [f32; LANES] = from_fn(|lane| ballot(matched[lane]));
+                            totals = from_fn(|lane| totals[lane] + cast[lane]);
+                            ballots.push((district, cast));
                         }
                     }
                     if cell.weight == 0.0 {
                         cell.weight = total(&totals).max(1.0 - MIN_MATCH).recip();
                     }
-                    for (vote, ballot) in votes.as_flattened_mut().iter_mut().zip(ballots.as_flattened()) {
-                        *vote += ballot * cell.weight;
+                    for (district, cast) in &ballots {
+                        let before = votes[*district];
+                        votes[*district] = from_fn(|lane| before[lane] + cast[lane] * cell.weight);
                     }
                 }
             },
         );
         votes
     }
+}
+
+/// How well a cell's phases match each lane of a run of sensors.
+#[inline(always)]
+fn match_lanes(atoms: &[Lanes], phases: &[c32]) -> [f32; LANES] {
+    let mut sum = Lanes { re: [(phases.len() as f32 + 1.0).recip(); LANES], ..Lanes::ZERO };
+    for (atom, phase) in atoms.iter().zip(phases) {
+        sum.add_product(atom, |_| (phase.re, phase.im));
+    }
+    from_fn(|lane| sum.re[lane] * sum.re[lane] + sum.im[lane] * sum.im[lane])
 }
 
 /// Out of line, or the compiler lays out the loop before it to suit this sum.
@@ -198,7 +234,7 @@ mod tests {
         let spectra = Spectra::new(gaussian(3, 4000, &mut seeded(1)).as_ref(), 16_000.0).unwrap();
         let geometry = Geometry::new(mat![[0.0, 0.0], [1.0, 0.0], [0.3, 0.8]].as_ref(), 0.005).unwrap();
         let ((onsets, mut cells), grid) =
-            (Onsets::new(&spectra, 40..=120, &geometry), geometry.grid(0.3).unwrap());
+            (Onsets::new(&spectra, 40..=120, &geometry), geometry.grid(0.1).unwrap());
         let votes = onsets.tally(&mut cells, &grid);
         let mut expected = vec![0.0; grid.len()];
         for bin in 40..=120 {

@@ -1,19 +1,23 @@
 //! Directions from a multichannel recording.
 
 mod ballots;
+mod districts;
 mod onsets;
 mod steady;
 
 use std::ops::RangeInclusive;
 
 use rankfold_admm_core::Driver;
+use rankfold_linalg::faer::RowRef;
+use rankfold_linalg::simd::dot;
 use rankfold_linalg::statistics::{median, quantile};
 use rankfold_linalg::{Error, Mat, MatRef, Result, c64, map};
+use rayon::prelude::*;
 
 use super::estimate::Found;
 use super::geometry::Geometry;
 use super::scene::Scene;
-use super::{MAX_SAMPLES, Options, Signal};
+use super::{MAX_SAMPLES, Options, Signal, spikes};
 use crate::Stft;
 use crate::dense::require_finite;
 
@@ -62,21 +66,24 @@ impl Spectra {
                 "the recording is too short: it needs at least {least:.2} seconds"
             )));
         }
-        require_finite(samples, "recording")?;
-        let scale = samples.norm_max();
+        let peak = |channel: RowRef<f64>| channel.iter().map(|x| x.abs().to_bits()).max();
+        // Sizes have the order of their bits, in which NaN is highest.
+        let scale = f64::from_bits(samples.row_iter().filter_map(peak).max().unwrap_or(0));
+        if !scale.is_finite() {
+            require_finite(samples, "recording")?;
+        }
         if !scale.is_normal() {
             return Err(Error::input("the recording is silent"));
         }
-        let stft = Stft::new(2 * hop)?;
+        let stft = Stft::new(2 * hop)?.amplified(scale.recip());
         let transform = |channel: usize| {
-            let signal = map(samples.subrows(channel, 1).transpose(), |sample| sample / scale);
-            let mut spectra = stft.forward(signal.col(0).transpose());
+            let mut spectra = stft.forward(samples.row(channel));
             // The last frames run off the end, which would sound like a click.
             spectra.truncate(stft.bins(), length / hop);
             spectra
         };
         Ok(Self {
-            channels: (0..channels).map(transform).collect(),
+            channels: (0..channels).into_par_iter().map(transform).collect(),
             resolution: rate / (2 * hop) as f64,
             scale,
         })
@@ -120,10 +127,27 @@ impl Spectra {
         Scene::from_snapshots(geometry, map(self.bin(bin).as_ref(), |entry| entry * unit).as_ref())
     }
 
+    /// The power of each channel in each frame, less the lowest bins, which hold any offset.
+    fn levels(&self) -> Mat<f64> {
+        Mat::from_fn(self.channels.len(), self.channels[0].ncols(), |channel, t| {
+            let bins = &self.channels[channel].col_as_slice(t)[2..];
+            dot(bins, bins)
+        })
+    }
+
+    /// Silences the frames in which one channel spikes, here and in `levels`, and returns a warning if any do.
+    fn silence_spikes(&mut self, levels: &mut Mat<f64>) -> Option<String> {
+        let spikes = spikes::find(levels.shape(), |channel, t| levels[(channel, t)]);
+        for spike in &spikes {
+            self.channels.iter_mut().for_each(|spectra| spectra.col_mut(spike.moment).fill(c64::default()));
+            levels.col_mut(spike.moment).fill(0.0);
+        }
+        spikes::warning(&spikes, |t| format!("near {:.2} seconds", t as f64 / (2.0 * self.resolution)))
+    }
+
     /// Removes the channels that are all but silent, and returns their indices.
-    fn drop_dead_channels(&mut self) -> Vec<usize> {
-        let power = |spectra: &Mat<c64>| spectra.get(2.., 1..).squared_norm_l2();
-        let powers: Vec<f64> = self.channels.iter().map(power).collect();
+    fn drop_dead_channels(&mut self, levels: &Mat<f64>) -> Vec<usize> {
+        let powers: Vec<f64> = levels.get(.., 1..).row_iter().map(|channel| channel.sum()).collect();
         let least = DEAD * median(&mut powers.clone()).unwrap_or(0.0);
         let dead: Vec<usize> = (0..powers.len()).filter(|&channel| powers[channel] <= least).collect();
         dead.iter().rev().for_each(|&channel| drop(self.channels.remove(channel)));
@@ -151,7 +175,9 @@ pub(super) fn locate(
     options: &Options,
     mut driver: Driver,
 ) -> Result<(Found, Geometry)> {
-    let dead_channels = spectra.drop_dead_channels();
+    let mut levels = spectra.levels();
+    let spiked = spectra.silence_spikes(&mut levels);
+    let dead_channels = spectra.drop_dead_channels(&levels);
     let live: Vec<usize> =
         (0..geometry.sensors()).filter(|channel| !dead_channels.contains(channel)).collect();
     if live.len() < 2 {
@@ -184,6 +210,6 @@ pub(super) fn locate(
     };
     let warnings = std::mem::take(&mut found.report.warnings);
     found.report = driver.report(found.report.status, Default::default());
-    found.report.warnings = warnings;
+    found.report.warnings = warnings.into_iter().chain(spiked).collect();
     Ok((Found { dead_channels, ..found }, top))
 }

@@ -66,14 +66,18 @@ impl Election<'_> {
         }
         let height = |direction: Vector| self.votes_for(&near, direction).sum();
         let winner = self.onsets.geometry.climb(self.grid[leader], self.step / 2.0, self.step / 16.0, height);
-        let (mut claimed, rest) = self.split(winner);
+        let (mut claimed, mut rest) = self.split(winner);
         let is_faint =
             self.winners.first().is_some_and(|first| (claimed.len() as f64) < MIN_CLAIM * first.1 as f64);
         if is_faint && self.sources.is_none() {
             return None;
         }
-        let lost = self.onsets.tally(&mut claimed, &self.grid);
-        self.votes.iter_mut().zip(lost).for_each(|(votes, lost)| *votes -= lost);
+        if rest.len() < claimed.len() {
+            self.votes = self.onsets.tally(&mut rest, &self.grid);
+        } else {
+            let lost = self.onsets.tally(&mut claimed, &self.grid);
+            self.votes.iter_mut().zip(lost).for_each(|(votes, lost)| *votes -= lost);
+        }
         self.winners.push((winner, claimed.len()));
         self.cells = rest;
         Some(())
