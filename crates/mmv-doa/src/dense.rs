@@ -1,7 +1,10 @@
 //! Small dense helpers that both problems use.
 
+use std::ops::Range;
+
+use rankfold_linalg::faer::ColRef;
 use rankfold_linalg::simd::dot;
-use rankfold_linalg::{Double, Error, Mat, MatRef, Result, gram, product, scale_columns, thin_svd};
+use rankfold_linalg::{Double, Error, Mat, MatRef, Result, gram, product, scale_columns, thin_svd, zeros};
 
 /// `a·aᴴ`.
 pub(crate) fn outer<T: Double>(a: MatRef<T>) -> Mat<T> {
@@ -12,11 +15,30 @@ pub(crate) fn outer<T: Double>(a: MatRef<T>) -> Mat<T> {
 
 /// A copy of the chosen columns.
 pub(crate) fn columns<T: Double>(matrix: MatRef<T>, chosen: &[usize]) -> Mat<T> {
-    let mut out = Mat::zeros(matrix.nrows(), chosen.len());
+    scaled_columns(matrix, chosen, 1.0)
+}
+
+/// The chosen columns times `factor`.
+pub(crate) fn scaled_columns<T: Double>(matrix: MatRef<T>, chosen: &[usize], factor: f64) -> Mat<T> {
+    /// Rows that are read side by side, if rows are what is contiguous. They fill a cache line of the copy.
+    const BAND: usize = 8;
+    let mut out = zeros(matrix.nrows(), chosen.len());
+    let mut done = 0;
+    if let Some(by_rows) = matrix.try_as_row_major() {
+        for top in (0..matrix.nrows() / BAND).map(|band| band * BAND) {
+            let rows: [&[T]; BAND] = std::array::from_fn(|i| by_rows.row(top + i).as_slice());
+            for (to, &from) in chosen.iter().enumerate() {
+                let out = out.col_as_slice_mut(to)[top..top + BAND].iter_mut();
+                out.zip(&rows).for_each(|(out, row)| *out = row[from].times(factor));
+            }
+            done = top + BAND;
+        }
+    }
     for (to, &from) in chosen.iter().enumerate() {
-        match matrix.col(from).try_as_col_major() {
-            Some(column) => out.col_as_slice_mut(to).copy_from_slice(column.as_slice()),
-            None => out.col_mut(to).copy_from(matrix.col(from)),
+        let (out, rest) = (out.col_as_slice_mut(to)[done..].iter_mut(), matrix.get(done.., from));
+        match rest.try_as_col_major() {
+            Some(rest) => out.zip(rest.as_slice()).for_each(|(out, x)| *out = x.times(factor)),
+            None => out.zip(rest.iter()).for_each(|(out, x)| *out = x.times(factor)),
         }
     }
     out
@@ -31,6 +53,19 @@ pub(crate) fn column_norms<T: Double>(matrix: &Mat<T>) -> Vec<f64> {
         _ => dot(column, column),
     };
     (0..matrix.ncols()).map(|j| square(matrix.col_as_slice(j)).sqrt()).collect()
+}
+
+/// The length of each row.
+pub(crate) fn row_norms<T: Double>(matrix: MatRef<T>) -> Vec<f64> {
+    let mut squares = vec![0.0; matrix.nrows()];
+    for column in matrix.col_iter() {
+        let squares = squares.iter_mut();
+        match column.try_as_col_major() {
+            Some(column) => squares.zip(column.as_slice()).for_each(|(square, x)| *square += x.dot(*x)),
+            None => squares.zip(column.iter()).for_each(|(square, x)| *square += x.dot(*x)),
+        }
+    }
+    squares.into_iter().map(f64::sqrt).collect()
 }
 
 /// `Re tr(aᴴ·b)`.
@@ -73,13 +108,27 @@ pub(crate) fn require_finite<T: Double>(matrix: MatRef<T>, name: &str) -> Result
     if matrix.nrows() == 0 || matrix.ncols() == 0 {
         return Err(Error::input(format!("there are no entries in the {name}")));
     }
-    for (j, column) in matrix.col_iter().enumerate() {
-        if let Some(i) = column.iter().position(|x| x.is_missing() || x.is_unbounded()) {
-            let (row, column) = (i + 1, j + 1);
-            return Err(Error::input(format!(
-                "row {row}, column {column} of the {name} is missing or infinite"
-            )));
-        }
+    let is_bad = |x: &T| x.is_missing() | x.is_unbounded();
+    // Short columns, such as a recording's, are slow to step through.
+    let lines = if matrix.nrows() < 8 || matrix.row_stride() != 1 { matrix.transpose() } else { matrix };
+    if !lines.col_iter().any(|line| line.iter().any(is_bad)) {
+        return Ok(());
     }
-    Ok(())
+    let place = |(j, column): (usize, ColRef<T>)| Some((column.iter().position(is_bad)? + 1, j + 1));
+    let (row, column) = matrix.col_iter().enumerate().find_map(place).unwrap_or_default();
+    Err(Error::input(format!("row {row}, column {column} of the {name} is missing or infinite")))
+}
+
+/// The sizes whose squares can be summed without overflow, or loss to underflow.
+pub(crate) const SQUARABLE: Range<f64> = 1e-150..1e150;
+
+/// [`require_finite`], and refuses too a matrix whose largest entry is neither zero nor [`SQUARABLE`].
+pub(crate) fn require_squarable<T: Double>(matrix: MatRef<T>, name: &str) -> Result<()> {
+    require_finite(matrix, name)?;
+    let (size, bound) = match matrix.norm_max() {
+        largest if largest == 0.0 || SQUARABLE.contains(&largest) => return Ok(()),
+        ..1.0 => ("small", "above 1e-150"),
+        _ => ("large", "below 1e150"),
+    };
+    Err(Error::input(format!("the entries of the {name} are too {size} to square: keep them {bound}")))
 }

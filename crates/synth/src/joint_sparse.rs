@@ -17,6 +17,8 @@ pub enum Dictionary {
     /// Independent Gaussian entries.
     #[default]
     Gaussian,
+    /// Gaussian entries with a correlation of 0.9 from each atom to the next, as in spectra or genetic markers.
+    Correlated,
     /// The fields of current dipoles inside a helmet of magnetometers, as in MEG. Neighbours are nearly alike.
     LeadField,
     /// Atom `i` reaches sensor `i` alone.
@@ -69,6 +71,7 @@ impl JointSparse {
         let generator = &mut seeded(seed);
         let mut dictionary: Mat<T> = match dictionary {
             Dictionary::Gaussian => gaussian(sensors, atoms, generator),
+            Dictionary::Correlated => chained(gaussian(sensors, atoms, generator)),
             Dictionary::LeadField => lead_field(sensors, atoms, generator),
             Dictionary::Identity if sensors == atoms => Mat::identity(sensors, atoms),
             Dictionary::Identity => {
@@ -86,6 +89,16 @@ impl JointSparse {
         let measurements = clean + map(gaussian::<T>(sensors, vectors, generator).as_ref(), |e| e * level);
         Ok(Mixture { dictionary, measurements, x, support })
     }
+}
+
+/// Independent columns, each mixed with the last mixed one.
+fn chained<T: Scalar>(mut atoms: Mat<T>) -> Mat<T> {
+    const CORRELATION: f64 = 0.9;
+    let [kept, new] = [CORRELATION, (1.0 - CORRELATION * CORRELATION).sqrt()].map(T::of);
+    for j in 1..atoms.ncols() {
+        (0..atoms.nrows()).for_each(|i| atoms[(i, j)] = kept * atoms[(i, j - 1)] + new * atoms[(i, j)]);
+    }
+    atoms
 }
 
 /// The radial field `(q × r₀)·r/|r − r₀|³` at sensors `r` on the unit hemisphere, of dipoles `q` at `r₀` below.

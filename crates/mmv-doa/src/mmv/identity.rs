@@ -6,8 +6,8 @@ use rankfold_linalg::{Double, Error, Mat, MatRef, Result, c64, norm};
 use rankfold_prox_ops::{Prox, Rowwise, Soft};
 
 use super::selection::{noise_ceiling, row_freedom};
-use super::{Method, Options, Solution, check_weights, row_norms, support_of};
-use crate::dense::{inner, largest, require_finite};
+use super::{Method, Options, Solution, check_weights, support_of};
+use crate::dense::{inner, largest, require_finite, require_squarable, row_norms};
 use crate::{Stft, refuse_any};
 
 /// Picks the active rows of `y`, such as the live channels of a recording.
@@ -33,13 +33,10 @@ fn shrink_rows<T: Double>(
         "does not apply: this problem has a closed form",
     )?;
     options.check()?;
-    require_finite(y, "measurements")?;
+    require_squarable(y, "measurements")?;
     check_weights(weights, y.nrows())?;
     let weights = weights.map_or_else(|| vec![1.0; y.nrows()], <[f64]>::to_vec);
     let mut sizes = row_norms(y);
-    if !sizes.iter().sum::<f64>().is_finite() {
-        return Err(Error::input("the entries are too large to square: keep them below 1e150"));
-    }
     let scores: Vec<f64> =
         sizes.iter().zip(&weights).filter(|row| *row.1 > 0.0).map(|(s, w)| s / w).collect();
     let lambda_max = largest(&scores);

@@ -1,6 +1,9 @@
 //! Joint-sparse recovery: `min ½‖Y − A·X‖² + λ·Σ wᵢ‖row i of X‖`, real or complex.
 
+mod anderson;
+mod descent;
 mod identity;
+mod least_squares;
 mod newton;
 mod nonnegative;
 mod options;
@@ -12,14 +15,15 @@ mod textbook;
 mod working_set;
 
 pub use identity::{Tones, keep_tones, select_rows};
+pub use least_squares::LeastSquares;
 pub use options::{Method, Options};
 pub use path::{PathPoint, corner, path};
 use rankfold_admm_core::{Driver, Observer, Report, Silent};
-use rankfold_linalg::{Double, Error, Mat, MatRef, Result, map, product};
+use rankfold_linalg::{Double, Error, Mat, MatRef, Result, product};
 pub(crate) use selection::noise_ceiling;
-pub use textbook::{LeastSquares, admm};
+pub use textbook::admm;
 
-use crate::dense::{column_norms, columns, pseudo_inverse, require_finite};
+use crate::dense::{columns, pseudo_inverse, require_squarable, row_norms};
 use scaled::Scaled;
 use working_set::WorkingSet;
 
@@ -62,7 +66,7 @@ impl<'a, T: Double> Problem<'a, T> {
                 "X would be {atoms}×{vectors}, but must have from 1 to {MAX_ENTRIES} entries"
             )));
         }
-        require_finite(self.measurements, "measurements")?;
+        require_squarable(self.measurements, "measurements")?;
         check_weights(self.weights, atoms)
     }
 
@@ -113,12 +117,15 @@ pub fn row_powers<T: Double>(x: MatRef<T>) -> Vec<f64> {
     row_norms(x).iter().map(|size| size * size / x.ncols() as f64).collect()
 }
 
-fn row_norms<T: Double>(x: MatRef<T>) -> Vec<f64> {
-    column_norms(&map(x.transpose(), |entry| entry))
-}
-
 fn support_of<T: Double>(x: &Mat<T>) -> Vec<usize> {
-    (0..x.nrows()).filter(|&i| x.row(i).iter().any(|entry| *entry != T::default())).collect()
+    let mut is_used = vec![false; x.nrows()];
+    for j in 0..x.ncols() {
+        is_used
+            .iter_mut()
+            .zip(x.col_as_slice(j))
+            .for_each(|(is_used, entry)| *is_used |= *entry != T::default());
+    }
+    (0..x.nrows()).filter(|&i| is_used[i]).collect()
 }
 
 /// Solves a problem in which every row has weight one.

@@ -5,11 +5,15 @@
 
 use rankfold_admm_core::Certificate;
 use rankfold_linalg::{
-    Accum, Double, Error, Mat, MatRef, Result, adjoint, map, multiply, product, scale_columns, thin_qr,
+    Accum, Double, Mat, MatRef, Result, adjoint, map, multiply, product, scale_columns, thin_qr, threads_for,
 };
+use rayon::prelude::*;
 
 use super::Problem;
-use crate::dense::{column_norms, columns, inner, largest, pseudo_inverse, require_finite};
+use crate::dense::{
+    SQUARABLE, column_norms, columns, inner, largest, pseudo_inverse, require_finite, require_squarable,
+    row_norms, scaled_columns,
+};
 
 /// Coefficients on some atoms, and what they leave of the data.
 pub(super) struct Fit<T> {
@@ -131,11 +135,11 @@ impl<'a, T: Double> Scaled<'a, T> {
             row_basis,
         };
         let scores = scaled.scores(&scaled.data);
-        if !(scores.iter().sum::<f64>() + data_factor.powi(-2)).is_finite() {
-            require_finite(problem.dictionary, "dictionary")?;
-            return Err(Error::input("the entries are too large to square: keep them below 1e150"));
-        }
         let worst = largest(&scores);
+        // Only scores that are out of range call for a pass over the dictionary.
+        if !(scores.iter().sum::<f64>().is_finite() && SQUARABLE.contains(&worst)) {
+            require_squarable(scaled.dictionary(), "dictionary")?;
+        }
         scaled.lambda_max = worst / data_factor;
         scaled.atom_factor = reciprocal_or(worst, 1.0);
         scaled.first_scores = scores.iter().map(|score| score * scaled.atom_factor).collect();
@@ -162,25 +166,37 @@ impl<'a, T: Double> Scaled<'a, T> {
     }
 
     pub fn atoms(&self, chosen: &[usize]) -> Mat<T> {
-        let mut atoms = columns(self.dictionary(), chosen);
-        scale_columns(&mut atoms, std::iter::repeat(self.atom_factor));
-        atoms
+        scaled_columns(self.dictionary(), chosen, self.atom_factor)
     }
 
     /// The norm of each atom's correlations with a transposed residual.
     pub fn scores(&self, residual: &Mat<T>) -> Vec<f64> {
         /// Atoms at a time: few enough that their correlations are still in cache when they are summed.
-        const BLOCK: usize = 1024;
-        let dictionary = self.dictionary();
-        let mut buffer = Mat::zeros(residual.nrows(), BLOCK.min(dictionary.ncols()));
-        let mut scores = Vec::with_capacity(dictionary.ncols());
-        for start in (0..dictionary.ncols()).step_by(BLOCK) {
-            buffer.truncate(residual.nrows(), BLOCK.min(dictionary.ncols() - start));
-            let atoms = dictionary.subcols(start, buffer.ncols());
-            multiply(buffer.as_mut(), Accum::Replace, residual.as_ref(), atoms.conjugate(), self.atom_factor);
-            scores.extend(column_norms(&buffer));
+        const BLOCK: usize = 256;
+        let (dictionary, factor) = (self.dictionary(), self.atom_factor);
+        let score = |start: usize| {
+            let atoms = dictionary.subcols(start, BLOCK.min(dictionary.ncols() - start));
+            // A product is fastest when it reads the atoms in the order in which they are stored.
+            if atoms.row_stride() == 1 {
+                let mut correlations = Mat::zeros(residual.nrows(), atoms.ncols());
+                multiply(correlations.as_mut(), Accum::Replace, residual.as_ref(), atoms.conjugate(), factor);
+                return column_norms(&correlations);
+            }
+            let mut correlations = Mat::zeros(atoms.ncols(), residual.nrows());
+            // With few vectors memory is the bound, and the processor fetches ahead along only a few rows.
+            let band = (residual.nrows() / 16 * 16).clamp(16, 64);
+            for top in (0..atoms.nrows()).step_by(band) {
+                let size = band.min(atoms.nrows() - top);
+                let (atoms, residual) = (atoms.subrows(top, size), residual.subcols(top, size));
+                multiply(correlations.as_mut(), Accum::Add, atoms.adjoint(), residual.transpose(), factor);
+            }
+            row_norms(correlations.as_ref())
+        };
+        let starts: Vec<usize> = (0..dictionary.ncols()).step_by(BLOCK).collect();
+        match threads_for(dictionary.nrows() * dictionary.ncols() * residual.nrows().max(8)) {
+            1 => starts.into_iter().flat_map(score).collect(),
+            _ => starts.into_par_iter().flat_map_iter(score).collect(),
         }
-        scores
     }
 
     /// A lower bound on the minimum from any residual `Y − A·X`, all in the problem's own units.

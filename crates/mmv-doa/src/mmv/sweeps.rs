@@ -1,118 +1,92 @@
-//! Coordinate descent over rows, at the speed of matrix products. It suits many atoms that are unalike.
-//!
-//! One product gives a block of atoms their correlations, the block's own Gram matrix keeps those current
-//! while its rows are updated in turn, and a second product brings the residual up to date.
+//! Accelerated coordinate descent on a working set. It suits many atoms, unless most are nearly dependent.
 
-use rankfold_linalg::simd::{dot, vectorized};
-use rankfold_linalg::{Accum, Double, Mat, multiply, product};
+use rankfold_linalg::simd::dot;
+use rankfold_linalg::{Double, Mat};
 
+use super::anderson::Anderson;
+use super::descent::{BLOCK, Blocks, Descent};
 use super::scaled::Fit;
 use super::working_set::Goal;
 use crate::dense::{column_norms, largest};
 
-/// Atoms in a block.
-const BLOCK: usize = 32;
-/// Sweeps between two looks at the gap, each of which costs half a sweep.
-const SWEEPS_PER_CHECK: usize = 3;
-/// Over-relaxation. Any value below two still descends.
-const RELAXATION: f64 = 1.2;
 /// Newton's method would cut the gap tenfold in about this many steps. Sweeps give up when they cost more.
-const NEWTON_STEPS_PER_DECADE: f64 = 3.0;
-/// The most checks in a round, so that limits and interruptions are noticed.
-const MAX_CHECKS: usize = 40;
+const NEWTON_STEPS_PER_DECADE: f64 = 1.5;
+/// No tenfold cut takes fewer sweeps than this, with the products that start and end them.
+const MIN_PATIENCE: f64 = 6.0;
+/// Steps can grow at first, so this many sweeps are not judged.
+const FREE_SWEEPS: f64 = 3.0;
+/// The most sweeps in a round, so that limits and interruptions are noticed.
+const MAX_SWEEPS: usize = 200;
+/// The most that single precision is trusted to cut the gap from one start.
+const MAX_CUT: f64 = 1e-4;
+/// The sweeps that an extrapolation draws on.
+const DEPTH: usize = 5;
 
-pub(super) struct Sweeps<'a, T> {
+pub(super) struct Sweeps<'a, T: Double> {
     atoms: &'a Mat<T>,
     data: &'a Mat<T>,
     lambda: f64,
-    grams: Vec<Mat<T>>,
+    blocks: Blocks<T>,
     /// How many sweeps a tenfold cut in the gap may take.
     patience: f64,
+    taken: usize,
 }
 
 impl<'a, T: Double> Sweeps<'a, T> {
-    /// `None` if Newton steps cost so little that sweeps could not beat them.
-    pub fn if_cheaper(atoms: &'a Mat<T>, data: &'a Mat<T>, lambda: f64) -> Option<Self> {
+    /// The sweeps that cost what Newton's method does to cut the gap tenfold, unless they are too few to do so.
+    pub fn patience(atoms: &Mat<T>, data: &Mat<T>) -> Option<f64> {
         let [sensors, count, vectors] = [atoms.nrows(), atoms.ncols(), data.nrows()].map(|size| size as f64);
         // A product with few vectors is bound by memory, and costs as much as one with eight.
-        let sweep = 4.0 * sensors * count * vectors.max(8.0);
+        let sweep = 2.0 * sensors * count * vectors.max(8.0);
         let order = sensors.min(count);
-        let newton = sweep + count * (2.0 * order * order + count * (order + vectors));
+        let newton = 2.0 * sweep + count * (2.0 * order * order + count * (order + vectors));
         let patience = NEWTON_STEPS_PER_DECADE * newton / sweep;
-        (patience >= 2.0 * SWEEPS_PER_CHECK as f64 && atoms.ncols() > 2 * BLOCK).then(|| {
-            let starts = (0..atoms.ncols()).step_by(BLOCK);
-            let blocks = starts.map(|start| atoms.subcols(start, BLOCK.min(atoms.ncols() - start)));
-            let grams = blocks.map(|block| product(block.adjoint(), block)).collect();
-            Self { atoms, data, lambda, grams, patience }
-        })
+        (patience >= MIN_PATIENCE && atoms.ncols() > 2 * BLOCK).then_some(patience)
+    }
+
+    pub fn new(atoms: &'a Mat<T>, data: &'a Mat<T>, lambda: f64, patience: f64) -> Self {
+        Self { atoms, data, lambda, blocks: Blocks::new(atoms), patience, taken: 0 }
     }
 
     /// Improves `fit`, and says whether it did so fast enough to be worth another round.
-    pub fn minimize(&self, fit: &mut Fit<T>, goal: Goal) -> bool {
-        let first = self.gap(fit);
-        let mut is_fast = true;
-        for check in 1..=MAX_CHECKS {
-            (0..SWEEPS_PER_CHECK).for_each(|_| self.sweep(fit));
-            let gap = self.gap(fit);
-            if gap <= goal.gap(first) {
-                break;
+    pub fn minimize(mut self, fit: &mut Fit<T>, goal: Goal) -> bool {
+        let mut target = None;
+        loop {
+            let correlations = fit.correlations(self.atoms);
+            let worst = largest(&column_norms(&correlations));
+            let gap = fit.certify(self.data, self.lambda, worst).gap.unwrap_or(0.0);
+            let target = *target.get_or_insert(goal.gap(gap));
+            if gap <= target {
+                return true;
             }
-            // The gap can rise at first, so the first check is free.
-            is_fast =
-                ((check - 1) * SWEEPS_PER_CHECK) as f64 <= self.patience * (first / gap).log10().max(0.5);
-            if !is_fast {
-                break;
+            let (x, is_fast) = self.descend(&fit.x, &correlations, (target / gap).max(MAX_CUT));
+            *fit = Fit::new(x, self.atoms, self.data);
+            if !is_fast || goal.is_rough() || self.taken >= MAX_SWEEPS {
+                return is_fast;
             }
-        }
-        // The running residual has gathered rounding errors, and the certificate must not.
-        *fit = Fit::new(std::mem::replace(&mut fit.x, Mat::new()), self.atoms, self.data);
-        is_fast
-    }
-
-    fn gap(&self, fit: &Fit<T>) -> f64 {
-        let worst = largest(&column_norms(&fit.correlations(self.atoms)));
-        fit.certify(self.data, self.lambda, worst).gap.unwrap_or(0.0)
-    }
-
-    fn sweep(&self, fit: &mut Fit<T>) {
-        let mut work = Mat::zeros(self.data.nrows(), BLOCK);
-        for (gram, start) in self.grams.iter().zip((0..).step_by(BLOCK)) {
-            let atoms = self.atoms.subcols(start, gram.ncols());
-            work.truncate(self.data.nrows(), gram.ncols());
-            multiply(work.as_mut(), Accum::Replace, fit.residual.as_ref(), atoms.conjugate(), 1.0);
-            self.update_block(gram, &mut work, &mut fit.x, start);
-            multiply(fit.residual.as_mut(), Accum::Add, work.as_ref(), atoms.transpose(), -1.0);
         }
     }
 
-    /// Updates a block's rows of `x`. `work` holds their correlations on entry, and their changes on return.
-    fn update_block(&self, gram: &Mat<T>, work: &mut Mat<T>, x: &mut Mat<T>, start: usize) {
-        let mut target = vec![T::default(); x.nrows()];
-        let mut moved: Vec<usize> = Vec::with_capacity(BLOCK);
-        vectorized(
-            #[inline(always)]
-            || {
-                for i in 0..gram.ncols() {
-                    target.copy_from_slice(work.col_as_slice(i));
-                    for &j in &moved {
-                        let overlap = gram[(i, j)];
-                        target
-                            .iter_mut()
-                            .zip(work.col_as_slice(j))
-                            .for_each(|(t, &change)| *t -= overlap * change);
-                    }
-                    let (row, step) = (x.col_as_slice_mut(start + i), RELAXATION / gram[(i, i)].re());
-                    target.iter_mut().zip(&*row).for_each(|(t, &old)| *t = old + t.times(step));
-                    let factor = (1.0 - step * self.lambda / dot(&target, &target).sqrt()).max(0.0);
-                    if factor > 0.0 || row.iter().any(|old| *old != T::default()) {
-                        moved.push(i);
-                    }
-                    for ((old, change), t) in row.iter_mut().zip(work.col_as_slice_mut(i)).zip(&target) {
-                        let new = t.times(factor);
-                        (*change, *old) = (new - *old, new);
-                    }
-                }
-            },
-        );
+    /// Sweeps until the steps have shrunk by `cut`, since the gap shrinks with them, or until they crawl.
+    fn descend(&mut self, x: &Mat<T>, correlations: &Mat<T>, cut: f64) -> (Mat<T>, bool) {
+        let mut descent = Descent::new(&self.blocks, x, correlations, self.lambda);
+        let mut anderson = Anderson::new(DEPTH);
+        let (mut first, mut least, mut last, mut sweeps) = (None, f64::INFINITY, f64::INFINITY, 0.0);
+        loop {
+            descent.sweep();
+            (sweeps, self.taken) = (sweeps + 1.0, self.taken + 1);
+            let step = dot(&descent.step, &descent.step).sqrt();
+            let first = *first.get_or_insert(step);
+            least = least.min(step);
+            let is_fast = sweeps - FREE_SWEEPS <= self.patience * (first / least).log10().max(0.5);
+            if step <= cut * first || !is_fast || self.taken >= MAX_SWEEPS {
+                return (descent.x(), is_fast);
+            }
+            // An extrapolation that led to a longer step is taken back.
+            if step <= last || !anderson.undo(&mut descent.change) {
+                anderson.extrapolate(&mut descent.change, &descent.step);
+                last = step;
+            }
+        }
     }
 }

@@ -9,79 +9,35 @@ use rankfold_admm_core::{
     Silent, Step,
 };
 use rankfold_linalg::{
-    Accum, Cholesky, Double, Error, Mat, MatMut, MatRef, Result, map, multiply, norm, product, spectral_norm,
+    Double, Error, Mat, MatMut, Result, adjoint, norm, product, scale_columns, spectral_norm, thin_qr,
 };
 use rankfold_prox_ops::{Ball, Entrywise, Penalty, Prox, Rowwise};
 
+use super::least_squares::LeastSquares;
 use super::scaled::Scaled;
 use super::working_set::WorkingSet;
-use super::{Options, Problem, Solution, row_norms, selection, support_of};
-use crate::dense::{add_to_diagonal, outer, require_finite};
-
-/// The prox of `½‖Y − A·X‖²`. It factors `AᴴA + ρI`, or `AAᴴ + ρI` for a wide `A`, once for each ρ.
-pub struct LeastSquares<'a, T> {
-    a: MatRef<'a, T>,
-    y: MatRef<'a, T>,
-    gram: Mat<T>,
-    factor: Option<(f64, Cholesky<T>)>,
-}
-
-impl<'a, T: Double> LeastSquares<'a, T> {
-    /// The operator of this dictionary and these measurements.
-    pub fn new(a: MatRef<'a, T>, y: MatRef<'a, T>) -> Result<Self> {
-        Problem::new(a, y).check()?;
-        require_finite(a, "dictionary")?;
-        let is_wide = a.nrows() < a.ncols();
-        let gram = if is_wide { outer(a) } else { map(outer(a.transpose()).as_ref(), T::conjugate) };
-        Ok(Self { a, y, gram, factor: None })
-    }
-
-    fn residual(&self, x: MatRef<T>) -> Mat<T> {
-        let mut residual = self.y.to_owned();
-        multiply(residual.as_mut(), Accum::Add, self.a, x, -1.0);
-        residual
-    }
-}
-
-impl<T: Double> Prox<T> for LeastSquares<'_, T> {
-    fn apply(&mut self, mut x: MatMut<T>, step: f64) -> Result<f64> {
-        let mut residual = self.residual(x.as_ref());
-        let factor = match self.factor.take().filter(|known| known.0 == step) {
-            Some((_, factor)) => factor,
-            None => {
-                let mut matrix = self.gram.clone();
-                add_to_diagonal(&mut matrix, step.recip());
-                Cholesky::new(matrix)
-                    .ok_or_else(|| Error::option("rho", "is too small for this dictionary"))?
-            }
-        };
-        // X += (AᴴA + ρI)⁻¹·AᴴR, which is also Aᴴ(AAᴴ + ρI)⁻¹·R.
-        let misfit = if self.a.nrows() < self.a.ncols() {
-            factor.solve(residual.as_mut());
-            multiply(x, Accum::Add, self.a.adjoint(), residual.as_ref(), 1.0);
-            residual.norm_l2() / step
-        } else {
-            let mut change = product(self.a.adjoint(), residual.as_ref());
-            factor.solve(change.as_mut());
-            x += change;
-            norm(self.residual(x.as_ref()).as_ref())
-        };
-        self.factor = Some((step, factor));
-        Ok(0.5 * misfit * misfit)
-    }
-}
+use super::{Options, Problem, Solution, selection, support_of};
+use crate::dense::row_norms;
 
 struct Textbook<'a, T, G, S> {
     admm: Admm<T, LeastSquares<'a, T>, G, S>,
+    /// `A·U/ρ`, which a wide `A` keeps up by the same steps as `U`.
+    multiplier_image: Mat<T>,
     objective: Option<f64>,
 }
 
 impl<T: Double, G: Prox<T>, S: PenaltySchedule> Iteration for Textbook<'_, T, G, S> {
     fn step(&mut self) -> Result<Step> {
         let norms = self.admm.advance()?;
+        let Admm { f: data, z, rho, .. } = &mut self.admm;
+        let residual = data.sparse_residual(z);
         // The objective is taken at Z alone, since that is the answer.
-        let misfit = |x: &Mat<T>| 0.5 * norm(self.admm.f.residual(x.as_ref()).as_ref()).powi(2);
-        let objective = norms.objective - misfit(&self.admm.x) + misfit(&self.admm.z);
+        let objective = norms.objective - data.misfit + 0.5 * norm(residual.as_ref()).powi(2);
+        if let Some(at_x) = data.residual.take() {
+            self.multiplier_image += &residual - at_x;
+            scale_columns(&mut self.multiplier_image, std::iter::repeat(norms.rho / *rho));
+            data.next_residual = Some(residual + &self.multiplier_image);
+        }
         self.objective = Some(objective);
         // At Z = 0 the primal residual is one however small X is, so the multiplier sets the scale there.
         let primal =
@@ -112,7 +68,9 @@ pub fn admm<T: Double>(
     driver: Driver,
 ) -> Result<(Mat<T>, Report)> {
     let start = Mat::zeros(data.a.ncols(), data.y.ncols());
-    let mut method = Textbook { admm: Admm::new(data, g, start, rho, schedule), objective: None };
+    let multiplier_image = Mat::zeros(data.y.nrows(), data.y.ncols());
+    let admm = Admm::new(data, g, start, rho, schedule);
+    let mut method = Textbook { admm, multiplier_image, objective: None };
     let report = driver.solve(&mut method)?;
     Ok((method.admm.z, report))
 }
@@ -159,6 +117,13 @@ pub(super) fn solve<T: Double>(
     observer: &mut dyn Observer,
 ) -> Result<Solution<T>> {
     let Problem { dictionary, measurements, weights } = scaled.problem;
+    // Unlike the default method, this one works in the problem's own units.
+    let size = norm(measurements) / norm(dictionary);
+    if scaled.lambda_max > 0.0 && !(1e-140..1e140).contains(&size) {
+        return Err(Error::input(
+            "X would be too large or too small to square: rescale the data, or leave out `method`",
+        ));
+    }
     let driver = Driver::new(limits, observer);
     let (lambda, warning) = match options.threshold_share {
         Some(_) => (0.0, None),
@@ -179,8 +144,16 @@ pub(super) fn solve<T: Double>(
     let schedule: &mut dyn PenaltySchedule = if balances { &mut Balancing::default() } else { &mut Fixed };
 
     let mut shrinkage = Shrinkage { options, weights, lambda };
-    let data = LeastSquares::new(dictionary, measurements)?;
-    let (x, mut report) = admm(data, &mut shrinkage, rho, schedule, driver)?;
+    let (x, mut report) = if measurements.ncols() > measurements.nrows() && !options.entrywise {
+        // The rows of every iterate lie in the row space of Y, and have the same lengths in a basis of it.
+        let (basis, triangle) = thin_qr(adjoint(measurements).as_ref());
+        let reduced = adjoint(triangle.as_ref());
+        let data = LeastSquares::new(dictionary, reduced.as_ref())?;
+        let (x, report) = admm(data, &mut shrinkage, rho, schedule, driver)?;
+        (product(x.as_ref(), basis.adjoint()), report)
+    } else {
+        admm(LeastSquares::new(dictionary, measurements)?, &mut shrinkage, rho, schedule, driver)?
+    };
     let (lambda, support) = (shrinkage.lambda, support_of(&x));
     if matches!(options.penalty, None | Some(Penalty::Soft))
         && !options.entrywise

@@ -13,12 +13,18 @@ use crate::dense::{column_norms, columns, largest};
 const MIN_NEW_ATOMS: usize = 32;
 /// But no more than this, since every wrong guess has to be driven out again.
 const MAX_NEW_ATOMS: usize = 384;
+/// With this many atoms in use for each violator, a round goes all the way to the tolerance.
+const LAST_ROUND_RATIO: usize = 30;
+/// Such a round also takes atoms whose scores are this far below λ, at most.
+const MAX_MARGIN: f64 = 0.03;
 /// New atoms are drawn from this many times as many violators, which leaves room to skip near-duplicates.
 const SHORTLIST_FACTOR: usize = 8;
 /// Atoms more alike than this do not enter together: on a fine grid one peak's neighbours would fill the set.
 const MAX_COHERENCE: f64 = 0.95;
 /// While atoms are missing, a round only cuts its gap by this factor: more would polish the wrong problem.
 const ROUND_GAP_FACTOR: f64 = 0.1;
+/// Sweeps that gave up are tried again once a Newton step is this many times dearer beside them.
+const RETRY_FACTOR: f64 = 1.5;
 /// A pool holds one in this many of the atoms, and serves this many rounds.
 const POOL_FRACTION: usize = 8;
 const POOL_ROUNDS: usize = 2;
@@ -31,6 +37,11 @@ pub(super) struct Goal {
 }
 
 impl Goal {
+    /// Whether atoms are still missing, so that the gap need not be met exactly.
+    pub fn is_rough(self) -> bool {
+        self.factor > 0.0
+    }
+
     /// The gap to reach on the working set, from the gap at the start.
     pub fn gap(self, first: f64) -> f64 {
         self.tol.max(self.factor * first)
@@ -47,8 +58,10 @@ pub(super) struct WorkingSet<'a, T> {
     /// In the problem's own units.
     lambda: f64,
     tol: f64,
-    /// Whether coordinate descent has crawled on these atoms.
-    needs_newton: bool,
+    /// The patience with which sweeps last gave up, or zero.
+    crawled_at: f64,
+    /// Whether the last search for near-duplicates among many atoms found none.
+    are_unalike: bool,
 }
 
 impl<'a, T: Double> WorkingSet<'a, T> {
@@ -56,7 +69,16 @@ impl<'a, T: Double> WorkingSet<'a, T> {
     pub fn new(scaled: &'a Scaled<'a, T>) -> Self {
         let fit = Fit { x: Mat::zeros(scaled.data.nrows(), 0), residual: scaled.data.clone() };
         let (scores, lambda) = (scaled.first_scores.clone(), scaled.lambda_max);
-        Self { scaled, active: Vec::new(), fit, scores, lambda, tol: 0.0, needs_newton: false }
+        Self {
+            scaled,
+            active: Vec::new(),
+            fit,
+            scores,
+            lambda,
+            tol: 0.0,
+            crawled_at: 0.0,
+            are_unalike: false,
+        }
     }
 
     /// Solves at `lambda`, starting from the last answer.
@@ -79,19 +101,32 @@ impl<'a, T: Double> WorkingSet<'a, T> {
         }
     }
 
-    /// Says whether any atom was new. The scores are left as they were.
+    /// Says whether many atoms were new. The scores are left as they were.
     fn round(&mut self) -> bool {
         let (lambda, data) = (self.scaled.lambda(self.lambda), &self.scaled.data);
-        let new = self.new_atoms(lambda);
-        let goal = Goal { tol: self.tol / 2.0, factor: if new.is_empty() { 0.0 } else { ROUND_GAP_FACTOR } };
-        let chosen = [&self.active[..], &new].concat();
-        let atoms = self.scaled.atoms(&chosen);
+        let mut new = self.violators(lambda);
+        let is_last = new.len() * LAST_ROUND_RATIO <= self.active.len();
+        if let Some(&worst) = new.first().filter(|_| is_last) {
+            // The atoms that all but violate come too, or each would need a round of its own.
+            let margin = (self.scores[worst] - lambda).min(MAX_MARGIN * lambda);
+            new = self.violators(lambda - margin);
+        }
+        let new = self.unalike(new);
+        let goal = Goal { tol: self.tol / 2.0, factor: if is_last { 0.0 } else { ROUND_GAP_FACTOR } };
+        // Neighbours in a dictionary tend to be alike, and sweeps deal best with like atoms in one block.
+        let mut rows: Vec<(usize, usize)> = self.active.iter().chain(&new).copied().zip(0..).collect();
+        rows.sort_unstable();
+        let (chosen, order): (Vec<usize>, Vec<usize>) = rows.into_iter().unzip();
         self.fit.x.resize_with(data.nrows(), chosen.len(), |_, _| T::default());
+        self.fit.x = columns(self.fit.x.as_ref(), &order);
+        let atoms = self.scaled.atoms(&chosen);
 
-        let sweeps = if self.needs_newton { None } else { Sweeps::if_cheaper(&atoms, data, lambda) };
-        let swept = sweeps.map(|sweeps| sweeps.minimize(&mut self.fit, goal));
-        self.needs_newton |= swept == Some(false);
+        let patience =
+            Sweeps::patience(&atoms, data).filter(|&patience| patience > RETRY_FACTOR * self.crawled_at);
+        let swept = patience
+            .map(|patience| Sweeps::new(&atoms, data, lambda, patience).minimize(&mut self.fit, goal));
         if swept != Some(true) {
+            self.crawled_at = patience.unwrap_or(self.crawled_at);
             Newton::new(&atoms, data, lambda).minimize(&mut self.fit, goal);
         }
 
@@ -99,7 +134,7 @@ impl<'a, T: Double> WorkingSet<'a, T> {
         let kept: Vec<usize> = (0..chosen.len()).filter(|&i| sizes[i] > 0.0).collect();
         self.active = kept.iter().map(|&i| chosen[i]).collect();
         self.fit.x = columns(self.fit.x.as_ref(), &kept);
-        !new.is_empty()
+        !is_last
     }
 
     /// How many atoms a round may add.
@@ -119,6 +154,7 @@ impl<'a, T: Double> WorkingSet<'a, T> {
         let mut pool: Vec<usize> = (0..self.scores.len()).collect();
         pool.select_nth_unstable_by(size, |&i, &j| self.scores[j].total_cmp(&self.scores[i]));
         pool.truncate(size);
+        pool.sort_unstable();
         let atoms = self.scaled.atoms(&pool);
         self.scores.fill(0.0);
         for _ in 0..POOL_ROUNDS {
@@ -131,8 +167,8 @@ impl<'a, T: Double> WorkingSet<'a, T> {
         }
     }
 
-    /// The worst violators outside the support, skipping any that is too like a worse one.
-    fn new_atoms(&self, lambda: f64) -> Vec<usize> {
+    /// The worst violators outside the support, worst first.
+    fn violators(&self, lambda: f64) -> Vec<usize> {
         let wanted = self.wanted();
         let mut scores = self.scores.clone();
         self.active.iter().for_each(|&i| scores[i] = 0.0);
@@ -143,7 +179,14 @@ impl<'a, T: Double> WorkingSet<'a, T> {
             violators.truncate(SHORTLIST_FACTOR * wanted);
         }
         violators.sort_unstable_by(worst_first);
-        if violators.len() <= MIN_NEW_ATOMS {
+        violators
+    }
+
+    /// As many of the violators as are wanted, skipping any that is too like a worse one.
+    fn unalike(&mut self, mut violators: Vec<usize>) -> Vec<usize> {
+        let wanted = self.wanted();
+        if violators.len() <= MIN_NEW_ATOMS || self.are_unalike {
+            violators.truncate(wanted);
             return violators;
         }
         let mut chosen = Vec::new();
@@ -168,6 +211,7 @@ impl<'a, T: Double> WorkingSet<'a, T> {
                 break;
             }
         }
+        self.are_unalike = chosen.len() >= 2 * MIN_NEW_ATOMS && violators.starts_with(&chosen);
         chosen
     }
 }

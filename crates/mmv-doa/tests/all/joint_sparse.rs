@@ -109,29 +109,6 @@ fn duplicate_and_zero_atoms_and_zero_data_are_certified() {
 }
 
 #[test]
-fn scaling_and_permuting_change_nothing_else() {
-    let Mixture { dictionary: a, measurements: y, .. } = mixture::<c64>([20, 60, 5, 4], Dictionary::Gaussian);
-    let plain = solve(a.as_ref(), y.as_ref(), &Options::default()).unwrap();
-    for (of_a, of_y) in [(1.0, 1e100), (1.0, 1e-100), (1e100, 1e100), (1e-100, 1.0), (1e100, 1e-100)] {
-        let (a, y) = (map(a.as_ref().reverse_cols(), |x| x * of_a), map(y.as_ref(), |x| x * of_y));
-        let found = solve(a.as_ref(), y.as_ref(), &Options::default()).unwrap();
-        let x = map(found.x.as_ref().reverse_rows(), |x| x * (of_a / of_y));
-        assert!(relative_error(x.as_ref(), plain.x.as_ref()) < 1e-6, "{of_a:e}, {of_y:e}");
-    }
-}
-
-#[test]
-fn two_threads_agree_with_one() {
-    let Mixture { dictionary: a, measurements: y, .. } =
-        mixture::<f64>([200, 1500, 50, 30], Dictionary::Gaussian);
-    let [one, two] = [1, 2].map(|threads| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| solve(a.as_ref(), y.as_ref(), &Options::with_lambda_share(0.05)).unwrap().x)
-    });
-    assert!(relative_error(one.as_ref(), two.as_ref()) < 1e-5);
-}
-
-#[test]
 fn the_chosen_lambda_finds_the_support_and_a_refit_removes_the_shrinkage() {
     let Mixture { dictionary: a, measurements: y, x, support } =
         mixture::<f64>([60, 200, 10, 6], Dictionary::Gaussian);
@@ -206,4 +183,19 @@ fn bad_input_is_refused_with_its_cause() {
             refusal(solve(a.as_ref(), y.as_ref(), &default)).contains("row 4, column 8 of the dictionary")
         );
     }
+}
+
+fn check_many_alike_atoms<T: Double>() {
+    let Mixture { dictionary: a, measurements: y, .. } =
+        mixture::<T>([100, 700, 5, 40], Dictionary::Correlated);
+    let options = Options { tol: Some(1e-11), ..Options::with_lambda_share(0.005) };
+    let found = solve(a.as_ref(), y.as_ref(), &options).unwrap();
+    assert!(found.report.status == Status::Solved && found.support.len() > 130, "{}", found.support.len());
+    assert_optimal(Problem::new(a.as_ref(), y.as_ref()), &found.x, found.lambda);
+}
+
+#[test]
+fn more_alike_rows_than_sensors_are_solved_far_beyond_single_precision() {
+    check_many_alike_atoms::<f64>();
+    check_many_alike_atoms::<c64>();
 }

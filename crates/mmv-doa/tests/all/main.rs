@@ -3,6 +3,7 @@
 mod arrays;
 mod direction;
 mod joint_sparse;
+mod properties;
 mod recordings;
 mod textbook;
 
