@@ -18,7 +18,10 @@ use serde::{Deserialize, Serialize};
 use crate::{Exchange, Problem, Registry, Result, Scores};
 
 pub(super) fn register(registry: Registry) -> Registry {
-    registry.with_problem::<Impute>().with_method::<Impute>("low_rank", low_rank)
+    registry
+        .with_problem::<Impute>()
+        .with_method::<Impute>("low_rank", low_rank)
+        .with_method::<Impute>("hrmc_alone", hrmc_alone)
 }
 
 /// Imputation. A program reads `data`, in which categories are codes, is told which columns are `categorical`,
@@ -180,6 +183,13 @@ fn low_rank(instance: &Instance, settings: &serde_json::Value) -> Result<(Answer
     };
     let filled = Mat::from_fn(data.nrows(), data.ncols(), cell);
     Ok((filled.into(), Some(Report::new("impute", options.method, started, found.report))))
+}
+
+/// `hrmc` on the table's numbers, with no trial unless it must choose a preset. The settings are its options.
+fn hrmc_alone(instance: &Instance, settings: &serde_json::Value) -> Result<(Answer, Option<Report>)> {
+    let (started, options) = (std::time::Instant::now(), overlay(settings.clone())?);
+    let found = rankfold_hrmc::complete(instance.observed.as_ref(), &options)?;
+    Ok((found.filled.into(), Some(Report::new("impute", impute::Method::Hrmc, started, found.report))))
 }
 
 impl Problem for Impute {
