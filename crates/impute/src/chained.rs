@@ -60,15 +60,15 @@ impl Chain {
         let (width, span) = (self.features.nrows(), &target.span);
         let roots: Vec<f64> =
             target.seen.iter().map(|_| self.generator.sample::<f64, _>(Exp1).sqrt()).collect();
-        let weighted = Mat::from_fn(width, roots.len(), |i, k| roots[k] * self.features[(i, target.seen[k])]);
-        let mut system = gram(weighted.as_ref());
-        let mut slopes = system.subcols(span.start, span.len()).to_owned();
-        // Emptying the target's own rows and columns leaves it with slopes of zero.
-        slopes.subrows_mut(span.start, span.len()).fill(0.0);
-        system.subrows_mut(span.start, span.len()).fill(0.0);
-        system.subcols_mut(span.start, span.len()).fill(0.0);
-        (0..width).for_each(|i| system[(i, i)] += RIDGE_PER_FEATURE * width as f64);
-        Cholesky::new(system).ok_or(Error::Numerical("a regression is singular"))?.solve(slopes.as_mut());
+        let mut weighted = Mat::zeros(width, roots.len());
+        for (k, (&record, root)) in target.seen.iter().zip(roots).enumerate() {
+            let features = self.features.col_as_slice(record);
+            weighted.col_as_slice_mut(k).iter_mut().zip(features).for_each(|(out, x)| *out = root * x);
+        }
+        let responses = weighted.subrows(span.start, span.len()).transpose().to_owned();
+        // Emptying the target's own features leaves them with slopes of zero.
+        weighted.subrows_mut(span.start, span.len()).fill(0.0);
+        let slopes = ridge_slopes(weighted.as_ref(), responses, RIDGE_PER_FEATURE * width as f64)?;
         Ok(product(slopes.transpose(), self.features.as_ref()))
     }
 
@@ -93,6 +93,22 @@ impl Chain {
         }
         Ok(())
     }
+}
+
+/// `(X·Xᵀ + ridge·I)⁻¹·X·Y` for features × records `X`, through the smaller of its two Gram matrices.
+fn ridge_slopes(x: MatRef<f64>, mut responses: Mat<f64>, ridge: f64) -> Result<Mat<f64>> {
+    let factor = |side: MatRef<f64>| {
+        let mut system = gram(side);
+        (0..side.nrows()).for_each(|i| system[(i, i)] += ridge);
+        Cholesky::new(system).ok_or(Error::Numerical("a regression is singular"))
+    };
+    if x.ncols() < x.nrows() {
+        factor(x.transpose())?.solve(responses.as_mut());
+        return Ok(product(x, responses.as_ref()));
+    }
+    let mut slopes = product(x, responses.as_ref());
+    factor(x)?.solve(slopes.as_mut());
+    Ok(slopes)
 }
 
 struct Chains<'a> {
@@ -131,4 +147,22 @@ pub(crate) fn run(
     let mut chains = Chains { chains, targets, rounds_left: rounds };
     let (status, _) = driver.run(&mut chains, 0.5)?;
     Ok((chains.chains.into_iter().map(|chain| chain.features).collect(), status))
+}
+
+#[cfg(test)]
+mod tests {
+    use rankfold_linalg::random::{gaussian, seeded};
+
+    use super::*;
+
+    #[test]
+    fn slopes_meet_the_normal_equations_whichever_side_is_smaller() {
+        for records in [4, 12] {
+            let generator = &mut seeded(1);
+            let (x, y) = (gaussian::<f64>(7, records, generator), gaussian::<f64>(records, 2, generator));
+            let slopes = ridge_slopes(x.as_ref(), y.clone(), 1.0).unwrap();
+            let residual = y - product(x.transpose(), slopes.as_ref());
+            assert!((product(x.as_ref(), residual.as_ref()) - slopes).norm_max() < 1e-12);
+        }
+    }
 }

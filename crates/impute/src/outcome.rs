@@ -28,7 +28,7 @@ pub struct ColumnReport {
 /// One kind of mixture in the default blend.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Expert {
-    /// `single`, `factors`, `clusters` or `subspaces`.
+    /// `single`, `transposed`, `factors`, `clusters` or `subspaces`.
     pub name: &'static str,
     /// The components that it started with.
     pub components: usize,

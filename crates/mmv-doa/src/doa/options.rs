@@ -73,7 +73,7 @@ pub struct Options {
     pub min_frequency: Option<f64>,
     /// The highest frequency of a recording to use, in hertz. Default: 7,000 for speech, and 8,000 otherwise.
     pub max_frequency: Option<f64>,
-    /// `l21`: the relative duality gap. Default: 1e-6.
+    /// `l21`: the relative duality gap, 1e-10 by default; or with `rho` the relative residuals, 1e-6.
     pub tol: Option<f64>,
     /// The most iterations. For `auto`, each tries one source more.
     pub max_iter: Option<usize>,

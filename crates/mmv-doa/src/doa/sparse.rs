@@ -19,6 +19,9 @@ const MIN_PEAK: f64 = 0.01;
 /// The default λ is at least this share of λmax, since a source off the grid is never fitted exactly.
 const MIN_LAMBDA_SHARE: f64 = 0.02;
 
+/// Neighbours on the grid are so alike that at a gap of 1e-6 a peak can still be a step or two from its place.
+const GAP: f64 = 1e-10;
+
 pub(super) fn locate(scene: &Scene, options: &Options, observer: &mut dyn Observer) -> Result<Found> {
     let (geometry, sensors, snapshots) = (&scene.geometry, scene.sensors(), scene.snapshots as f64);
     let degrees = grid_step(geometry, options);
@@ -48,6 +51,7 @@ pub(super) fn locate(scene: &Scene, options: &Options, observer: &mut dyn Observ
     };
     let method = if options.rho.is_some() { mmv::Method::Admm } else { mmv::Method::Auto };
     let Options { lambda, lambda_share, rho, tol, max_iter, time_limit, .. } = *options;
+    let tol = tol.or(rho.is_none().then_some(GAP));
     let lambda = lambda.or_else(|| lambda_share.is_none().then(above_noise));
     let settings =
         mmv::Options { method, lambda, lambda_share, rho, tol, max_iter, time_limit, ..Default::default() };

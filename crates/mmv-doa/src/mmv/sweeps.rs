@@ -37,9 +37,11 @@ impl<'a, T: Double> Sweeps<'a, T> {
     pub fn patience(atoms: &Mat<T>, data: &Mat<T>) -> Option<f64> {
         let [sensors, count, vectors] = [atoms.nrows(), atoms.ncols(), data.nrows()].map(|size| size as f64);
         // A product with few vectors is bound by memory, and costs as much as one with eight.
-        let sweep = 2.0 * sensors * count * vectors.max(8.0);
+        let pass = 2.0 * sensors * count * vectors.max(8.0);
+        // The updates within a block cost about as much as twice its size in further sensors.
+        let sweep = pass * (1.0 + 2.0 * BLOCK as f64 / sensors);
         let order = sensors.min(count);
-        let newton = 2.0 * sweep + count * (2.0 * order * order + count * (order + vectors));
+        let newton = 2.0 * pass + count * (2.0 * order * order + count * (order + vectors));
         let patience = NEWTON_STEPS_PER_DECADE * newton / sweep;
         (patience >= MIN_PATIENCE && atoms.ncols() > 2 * BLOCK).then_some(patience)
     }

@@ -200,3 +200,14 @@ fn tiny_and_degenerate_data_never_panics() {
         }
     }
 }
+
+#[test]
+fn the_sparse_peaks_of_close_sources_are_those_of_the_optimum() {
+    let options = Options::with_method(Method::L21);
+    for seed in 0..100 {
+        let snapshots = LineScene { angles: vec![24.0, 27.0], ..base() }.generate(seed).unwrap().snapshots;
+        let [found, exact] = [None, Some(1e-13)]
+            .map(|tol| locate(snapshots.as_ref(), &Options { tol, ..options.clone() }).unwrap());
+        assert_eq!((found.report.status, found.angles()), (Status::Solved, exact.angles()), "{seed}");
+    }
+}
