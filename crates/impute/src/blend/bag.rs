@@ -1,6 +1,6 @@
 //! The experts of a blend.
 
-use rankfold_hrmc::mixture::Prior;
+use rankfold_hrmc::mixture::{Prior, Records};
 
 use super::trial::Entry;
 use super::weights::weigh;
@@ -12,8 +12,8 @@ const MIN_WEIGHT: f64 = 0.03;
 pub(super) enum Family {
     Single,
     Factors,
-    /// With the ridges that it went through.
-    Transposed(Vec<f64>),
+    /// With the ridges that it went through, and each fold's records as it filled them.
+    Transposed(Vec<f64>, Vec<Records>),
     /// With this many components at the start.
     Clusters(usize),
     /// The same, and the noise floors that they went through.
@@ -39,7 +39,7 @@ impl Bag {
         let (name, components) = match self.family {
             Family::Single => ("single", 1),
             Family::Factors => ("factors", 1),
-            Family::Transposed(_) => ("transposed", 1),
+            Family::Transposed(..) => ("transposed", 1),
             Family::Clusters(count) => ("clusters", count),
             Family::Subspaces(count, _) => ("subspaces", count),
         };

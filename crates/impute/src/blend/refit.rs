@@ -34,8 +34,8 @@ pub(super) fn members(
         let (wanted, warm_steps, floors) = match &bag.family {
             Family::Single => (1, steps, &[][..]),
             Family::Factors => (1, steps / 2, &[][..]),
-            Family::Transposed(_) if !may_refit => (1, 0, &[][..]),
-            Family::Transposed(ridges) => {
+            Family::Transposed(..) if !may_refit => (1, 0, &[][..]),
+            Family::Transposed(ridges, _) => {
                 let mut transposed = Transposed::new(records)?;
                 ridges.iter().try_for_each(|&ridge| transposed.improve(ridge))?;
                 jobs.push(Job { weight: bag.weight, fit: transposed.to_fit()?, steps: 0, floors: &[] });

@@ -2,7 +2,7 @@
 
 use rand::SeedableRng;
 use rankfold_admm_core::{Check, Driver, Iteration, Status, Step};
-use rankfold_hrmc::mixture::{Fit, Prior, Transposed};
+use rankfold_hrmc::mixture::{Fit, Prior, Records, Transposed};
 use rankfold_linalg::random::Generator;
 use rankfold_linalg::{Mat, Result};
 use rayon::prelude::*;
@@ -40,13 +40,11 @@ const WARM_FLOORS: i32 = 2;
 /// A median miss this far below that of the clusters means that the records do lie in subspaces.
 const EXACT: f64 = 0.1;
 
-/// Ever weaker lassos. The penalty starts at twice the standard error of a correlation, and falls by thirds.
-fn sparse_priors(trial: &Trial) -> impl ExactSizeIterator<Item = Prior> {
-    let (start, count) = (Prior::spherical(trial.whole.width(), 1.0, 1.0), trial.whole.count() as f64);
-    (0..RUNGS).map(move |rung| {
-        let sparsity = (2.0 / count.sqrt()).min(0.3) / 3f64.powi(rung);
-        Prior { records: count * sparsity / 2.0, sparsity, ..start.clone() }
-    })
+/// A lasso, whose penalty starts at twice the standard error of a correlation, and falls by thirds with each rung.
+fn sparse_prior(trial: &Trial, rung: i32) -> Prior {
+    let count = trial.whole.count() as f64;
+    let sparsity = (2.0 / count.sqrt()).min(0.3) / 3f64.powi(rung);
+    Prior { sparsity, ..Prior::spherical(trial.whole.width(), 1.0, count * sparsity / 2.0) }
 }
 
 /// A stage of the search, as the driver sees it. A step returns the share by which it lowered the held-back
@@ -138,14 +136,16 @@ impl Search<'_, '_> {
             Ok((fits, misses))
         };
         let start = trial.folds.iter().map(|fold| Transposed::new(&fold.records)).collect::<Result<_>>()?;
-        let ((fits, _), taken) = self.descend(start, ridges(), improve, root_mean_square)?;
-        let entry = trial.enter(fits.iter().map(Transposed::to_fit).collect::<Result<_>>()?, None, 0)?;
-        Ok(Bag::new(Family::Transposed(ridges().take(taken).collect()), vec![entry]))
+        let ((folds, misses), taken) = self.descend(start, ridges(), improve, root_mean_square)?;
+        let fits = folds.iter().map(Transposed::to_fit).collect::<Result<_>>()?;
+        let filled = folds.iter().map(|fold| Records::new(fold.filled())).collect();
+        Ok(Bag::new(Family::Transposed(ridges().take(taken).collect(), filled), vec![Entry { fits, misses }]))
     }
 
     /// One sparse component, from these fits.
     fn single(&mut self, trial: &Trial, fits: Vec<Fit>) -> Result<Bag> {
-        let (entry, _) = self.weaken(trial, fits, (sparse_priors(trial), trial.steps()), root_mean_square)?;
+        let priors = (0..RUNGS).map(|rung| sparse_prior(trial, rung));
+        let (entry, _) = self.weaken(trial, fits, (priors, trial.steps()), root_mean_square)?;
         Ok(Bag::new(Family::Single, vec![entry]))
     }
 
@@ -153,9 +153,17 @@ impl Search<'_, '_> {
     pub fn experts(&mut self, trial: &Trial, first: Bag) -> Result<(Vec<Bag>, bool)> {
         let (width, single) = (trial.whole.width(), first.entries[0].clone());
         let mut bags = vec![first];
-        if trial.whole.is_wide() && self.may_continue() {
-            // The lasso is dear on many features. It pays where each has a few close kin, and one step shows that.
-            let probe = trial.enter(single.fits.clone(), sparse_priors(trial).next().as_ref(), 1)?;
+        if let Family::Transposed(_, filled) = &bags[0].family
+            && self.may_continue()
+        {
+            // The lasso is dear on many features. It pays where each has a few close kin, and one step on the
+            // filled records shows that.
+            let mut fits = single.fits.clone();
+            for (fit, records) in fits.iter_mut().zip(filled) {
+                fit.restart(sparse_prior(trial, 0));
+                fit.improve(records, 1, None)?;
+            }
+            let probe = trial.enter(fits, None, 0)?;
             if width <= WIDE || root_mean_square(&probe.misses) < root_mean_square(&single.misses) {
                 bags.push(self.single(trial, probe.fits)?);
             }

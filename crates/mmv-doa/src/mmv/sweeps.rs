@@ -80,7 +80,9 @@ impl<'a, T: Double> Sweeps<'a, T> {
             let step = dot(&descent.step, &descent.step).sqrt();
             let first = *first.get_or_insert(step);
             least = least.min(step);
-            let is_fast = sweeps - FREE_SWEEPS <= self.patience * (first / least).log10().max(0.5);
+            // Half a decade is taken on trust, but not at the end, or a long patience would never run out.
+            let trusted = if self.taken < MAX_SWEEPS { 0.5 } else { 0.0 };
+            let is_fast = sweeps - FREE_SWEEPS <= self.patience * (first / least).log10().max(trusted);
             if step <= cut * first || !is_fast || self.taken >= MAX_SWEEPS {
                 return (descent.x(), is_fast);
             }
