@@ -5,6 +5,8 @@ use rankfold_linalg::{Error, Result, require_positive};
 use rankfold_prox_ops::Penalty;
 use serde::{Deserialize, Serialize};
 
+use crate::columns::is_among;
+
 /// The most completed tables in one multiple imputation.
 pub const MAX_DRAWS: usize = 1000;
 
@@ -139,11 +141,7 @@ impl Options {
 
     /// How much a column's held-back error counts.
     pub(crate) fn weight_of(&self, name: &str) -> f64 {
-        if self.key.iter().any(|key| key == name) {
-            self.key_weight.unwrap_or(DEFAULT_KEY_WEIGHT)
-        } else {
-            1.0
-        }
+        if is_among(name, &self.key) { self.key_weight.unwrap_or(DEFAULT_KEY_WEIGHT) } else { 1.0 }
     }
 
     pub(crate) fn for_hrmc(&self, key: Vec<usize>) -> rankfold_hrmc::Options {
