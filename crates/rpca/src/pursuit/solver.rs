@@ -84,8 +84,8 @@ pub(super) struct Solver<'a, D: Double> {
     next_proof: usize,
     /// Whether no polish has yet failed to close the gap.
     may_hope: bool,
-    /// Whether a proof of the iterate has failed.
-    has_failed: bool,
+    /// How many proofs of the iterate have failed.
+    failures: usize,
     samples: Samples<D>,
     stepping: Stepping,
 }
@@ -105,7 +105,7 @@ impl<'a, D: Double> Solver<'a, D> {
             last_refit: (0, 0),
             next_proof: 0,
             may_hope: true,
-            has_failed: false,
+            failures: 0,
             samples: Samples::new(problem),
             stepping: Stepping::default(),
         }
@@ -136,7 +136,7 @@ impl<'a, D: Double> Solver<'a, D> {
             solver.problem.repair(
                 &mut y,
                 fit,
-                solver.has_failed || solver.splitting.has_marginal_values(),
+                solver.failures > 0 || solver.splitting.has_marginal_values(),
             )?;
             solver.problem.lower_bound(y, solver.target())
         }
@@ -212,7 +212,8 @@ impl<'a, D: Double> Solver<'a, D> {
     /// Moves the step for the next iteration.
     fn adapt_step(&mut self, progress: &Progress) {
         let seems_exact = self.goal < self.tol || self.unproved.is_some();
-        if self.problem.nu == 0.0 && !seems_exact {
+        // Noise so faint that it leaves the gap closed need not be fitted.
+        if self.problem.nu == 0.0 && !seems_exact && progress.likely_excess() > self.tol {
             self.stepping.meet_noise(self.problem, &mut self.splitting, progress);
         }
         self.stepping.balance(self.problem, &mut self.splitting, progress);
@@ -224,17 +225,18 @@ impl<'a, D: Double> Solver<'a, D> {
         if progress.rank != self.rank.0 {
             self.rank = (progress.rank, iteration);
         }
-        let mut answer = None;
+        let (mut answer, mut has_failed) = (None, false);
         let caution = 1.0 + HIGH_RANK_CAUTION * self.problem.freedom(progress.rank);
         if caution * progress.likely_gap() < self.target() && iteration >= self.next_proof {
             self.next_proof = iteration + 3 + iteration / 10;
             answer = Some(self.prove_iterate()?);
-            if answer.take_if(|answer| !answer.certificate().proves(self.hoped_gap())).is_some() {
-                // Tracking is slow to see a singular value that has only just crossed the step, and while it
-                // misses one, `Y` does not improve.
-                self.splitting.resolve_spectrum();
-                self.has_failed = true;
-            }
+            has_failed = answer.take_if(|answer| !answer.certificate().proves(self.hoped_gap())).is_some();
+            self.failures += usize::from(has_failed);
+        }
+        // Tracking is slow to see a singular value that has only just crossed the step, and while it misses one,
+        // `Y` does not improve. Where one look at the whole spectrum has not helped, each iteration takes one.
+        if has_failed || (self.failures > 1 && self.splitting.has_marginal_values()) {
+            self.splitting.resolve_spectrum();
         }
         if let Some(exact) = answer.take_if(|_| self.unproved.is_some()) {
             return Ok(Stage::Finished(exact));

@@ -59,6 +59,11 @@ impl Progress {
         if self.is_far_off() { guess.max(1.0) } else { guess }
     }
 
+    /// The part of that guess that `L` owes.
+    pub fn likely_excess(&self) -> f64 {
+        GAP_PER_RESIDUAL * self.slack
+    }
+
     pub fn measures(&self) -> Vec<(&'static str, f64)> {
         vec![("primal", self.slack), ("dual", self.drift), ("rank", self.rank as f64), ("step", self.step)]
     }

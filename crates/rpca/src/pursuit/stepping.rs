@@ -15,6 +15,8 @@ const RAISE_BELOW: f64 = 0.7;
 const LOWER_ABOVE: f64 = 2.5;
 /// The slack over the drift at which `L` and `Y` owe equal parts of the gap.
 const SLACK_SHARE: f64 = 0.2;
+/// The largest τ/ν at which modelled noise shapes the iteration.
+const SMOOTH_STEPS: f64 = 1000.0;
 /// Errors are level if their upper quartile changes by less than this share over two iterations.
 const LEVEL: f64 = 0.12;
 /// Before the drift falls this low, level errors are a coincidence.
@@ -62,7 +64,7 @@ impl Stepping {
             && is_slow
             && progress.slack < LAGGING_SLACK * progress.drift
             && !progress.is_far_off();
-        let factor = if fell_too_far { 2.0 } else { balancing_factor(progress, problem.nu > 0.0) };
+        let factor = if fell_too_far { 2.0 } else { balancing_factor(progress, problem.nu) };
         if self.hold > 0 {
             self.hold -= 1;
         } else if factor != 1.0 {
@@ -101,9 +103,10 @@ impl Stepping {
 }
 
 /// Follows the imbalance, but never against the side, `L` or `Y`, that is holding the gap open.
-fn balancing_factor(progress: &Progress, models_noise: bool) -> f64 {
+fn balancing_factor(progress: &Progress, nu: f64) -> f64 {
     // With a noise model the slack vanishes early, yet a large step still turns the small components slowly.
-    if progress.slack > SLACK_SHARE * progress.drift || (models_noise && progress.imbalance > LOWER_ABOVE) {
+    let is_smooth = progress.step < SMOOTH_STEPS * nu && progress.imbalance > LOWER_ABOVE;
+    if progress.slack > SLACK_SHARE * progress.drift || is_smooth {
         if progress.imbalance > LOWER_ABOVE { 0.5 } else { 1.0 }
     } else if progress.is_far_off() {
         0.5
