@@ -10,7 +10,9 @@ from exchange import finish, folder, read, settings, timed
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 
-options = {name: value for name, value in (settings["options"] or {}).items() if value not in (None, False, [])}
+options = {
+    name: value for name, value in (settings["options"] or {}).items() if value not in (None, False, [])
+}
 options["threads"] = 1
 
 
@@ -51,7 +53,9 @@ def mmv() -> None:
 
 def doa() -> None:
     data, positions = given("data"), given("positions") if (folder / "positions.npy").exists() else None
-    found, seconds = timed(lambda: rankfold.doa(data, positions=positions, rate=settings.get("rate"), **options))
+    found, seconds = timed(
+        lambda: rankfold.doa(data, positions=positions, rate=settings.get("rate"), **options)
+    )
     finish(seconds, angles=found.angles)
 
 

@@ -140,7 +140,9 @@ def sampled(
 
 def ratings(size: float) -> Input:
     source = sampled((6000, 2500), 6, size, noise=0.6, unevenness=0.8).data[0]
-    frame = pd.DataFrame({"user": source.row, "item": source.col, "stars": (3 + source.data).round().clip(1, 5)})
+    frame = pd.DataFrame(
+        {"user": source.row, "item": source.col, "stars": (3 + source.data).round().clip(1, 5)}
+    )
     return Input(
         "recommend",
         [frame],
@@ -157,7 +159,9 @@ def joint_sparse(
     draws, (sensors, atoms, _) = Draws(kind), grown(shape, size, 1)
     dictionary = draws.normal(sensors, atoms)
     for atom in range(1, atoms if coherence else 0):
-        dictionary[:, atom] = coherence * dictionary[:, atom - 1] + (1 - coherence**2) ** 0.5 * dictionary[:, atom]
+        dictionary[:, atom] = (
+            coherence * dictionary[:, atom - 1] + (1 - coherence**2) ** 0.5 * dictionary[:, atom]
+        )
     active = draws.random.choice(atoms, min(sensors, atoms) // 8, replace=False)
     clean = dictionary[:, active] @ draws.normal(len(active), vectors)
     measurements = clean + 0.1 * clean.std() * draws.normal(sensors, vectors)
@@ -189,7 +193,9 @@ def snapshots(size: float) -> Input:
 def table(shape: tuple[int, int], size: float) -> Input:
     """Three clusters of five traits. The records grow with the size, and the error is in column deviations."""
     draws, rows, cols = Draws(), max(int(shape[0] * size), 30), shape[1] if size >= 1 else 6
-    clusters = [draws.normal(rows // 3 + 1, 5) @ draws.normal(5, cols) + 2 * draws.normal(cols) for _ in range(3)]
+    clusters = [
+        draws.normal(rows // 3 + 1, 5) @ draws.normal(5, cols) + 2 * draws.normal(cols) for _ in range(3)
+    ]
     truth = (draws.random.permutation(np.vstack(clusters))[:rows] + draws.normal(rows, cols)).round(3)
     hidden = draws.random.random(truth.shape) < 0.15
     frame = pd.DataFrame(np.where(hidden, np.nan, truth)).add_prefix("item")
@@ -205,7 +211,9 @@ def table(shape: tuple[int, int], size: float) -> Input:
         "impute",
         [frame],
         solve,
-        lambda result: float(np.sqrt(np.mean(((result.filled.to_numpy() - truth) / truth.std(0))[hidden] ** 2))),
+        lambda result: float(
+            np.sqrt(np.mean(((result.filled.to_numpy() - truth) / truth.std(0))[hidden] ** 2))
+        ),
         lambda _: (4 * truth.size * min(truth.shape), truth.nbytes),
         {"-o": "filled.csv"},
     )
@@ -245,7 +253,10 @@ CASES: dict[str, tuple[Maker, dict[str, Any]]] = {
     "mmv, λ chosen": (partial(joint_sparse, (250, 1600), 16), {}),
     "mmv admm": (partial(joint_sparse, (120, 700), 12), SHARE | {"method": "admm"}),
     "doa": (snapshots, {}),
-    **{f"doa {name}": (snapshots, COUNTED | {"method": name}) for name in ("music", "root-music", "esprit", "l21")},
+    **{
+        f"doa {name}": (snapshots, COUNTED | {"method": name})
+        for name in ("music", "root-music", "esprit", "l21")
+    },
     "impute": (partial(table, (3000, 22)), {}),
     "impute wide": (partial(table, (70, 260)), {}),
     "impute hrmc": (partial(table, (150, 30)), {"method": "hrmc"}),

@@ -55,7 +55,9 @@ def command(arguments: Sequence[object], threads: int = 1) -> Command:
 
     def run() -> Command:
         words = ["rankfold", *map(str, arguments), "--json", "--threads", str(threads)]
-        done = subprocess.run([sys.executable, "-S", "-c", LAUNCHER, *words], capture_output=True, text=True)
+        done = subprocess.run(
+            [sys.executable, "-S", "-c", LAUNCHER, *words], capture_output=True, text=True, check=False
+        )
         if done.returncode not in (0, 3):
             raise RuntimeError(done.stderr)
         report, usage = done.stdout.splitlines()

@@ -19,7 +19,10 @@ TINY, USUAL, LARGE = 0.005, 1, 10
 
 def flags(options: dict[str, Any]) -> list[object]:
     """Keywords as the command's flags."""
-    named = {"--lambda" if name == "lam" else "--" + name.replace("_", "-"): value for name, value in options.items()}
+    named = {
+        "--lambda" if name == "lam" else "--" + name.replace("_", "-"): value
+        for name, value in options.items()
+    }
     return [word for flag, value in named.items() for word in ([flag] if value is True else [flag, value])]
 
 
@@ -52,7 +55,8 @@ def survey(name: str, make: Maker, options: dict[str, Any], machine: Machine, fo
         f"{(tiny_solve + tiny_added) / (tiny_shared + tiny_added_shared):.1f}",
         f"{readable(solve)} + {added / solve:.1%}",
         f"{usual.error(result):.0e}",
-        f"{readable(large_solve)}" + ("" if one.report["status"] in ("solved", "converged") else ", unfinished"),
+        f"{readable(large_solve)}"
+        + ("" if one.report["status"] in ("solved", "converged") else ", unfinished"),
         f"{large_solve / usual_solve:.0f}",
         f"{large_solve / floor:.0f}",
         f"{large_solve / two.report['solve_seconds']:.1f}",
@@ -64,7 +68,9 @@ def survey(name: str, make: Maker, options: dict[str, Any], machine: Machine, fo
 def main(folder: Path) -> None:
     warnings.simplefilter("ignore")
     machine = Machine.measure()
-    print(f"One core: {machine.operations_per_second / 1e9:.0f} GFlop/s, {machine.bytes_per_second / 1e9:.0f} GB/s")
+    print(
+        f"One core: {machine.operations_per_second / 1e9:.0f} GFlop/s, {machine.bytes_per_second / 1e9:.0f} GB/s"
+    )
     print_header(
         *("Case", "Tiny + Python", "Two threads", "Usual + Python", "Error"),
         *("Large", "Over usual", "Over floor", "Two threads", "Files", "Peak"),

@@ -118,6 +118,25 @@ fn ctrl_c_writes_the_best_answer_and_exits_with_3() {
     assert!(output.status.code() == Some(3) && folder.path().join("l.npy").exists());
 }
 
+/// A limit on file sizes makes a write fail part of the way, as a full disk does. Unless it is trapped, it kills.
+#[cfg(unix)]
+#[test]
+fn a_failure_or_a_kill_in_mid_write_leaves_earlier_files_whole() {
+    let (folder, _) = with_matrix("m.npy", Corrupted::default());
+    fs::write(folder.path().join("l.csv"), "kept").unwrap();
+    for (trap, code) in [("trap '' XFSZ;", Some(1)), ("", None)] {
+        let script = format!("{trap} ulimit -c 0; ulimit -f 8; exec \"$0\" rpca m.npy --low-rank l.csv");
+        let mut shell = std::process::Command::new("sh");
+        let output = shell
+            .current_dir(&folder)
+            .args(["-c", &script, env!("CARGO_BIN_EXE_rankfold")])
+            .output()
+            .unwrap();
+        assert_eq!(output.status.code(), code);
+        assert_eq!(fs::read_to_string(folder.path().join("l.csv")).unwrap(), "kept");
+    }
+}
+
 #[test]
 fn bad_input_and_wrong_usage_touch_no_output() {
     let folder = tempdir().unwrap();

@@ -140,3 +140,19 @@ fn a_model_of_the_first_format_still_opens() {
     let out = folder.read("out.csv");
     assert!(out.contains("\n70,M,17") && out.ends_with("\n55,F,155\n"), "{out}");
 }
+
+#[test]
+fn an_array_is_filled_into_an_array_but_a_table_of_words_is_not() {
+    let folder = Folder::new();
+    let entries = "1.5\n2\n3\nnan\n5\n150\nnan\n300\n400\n500\n";
+    folder.write("in.mtx", &format!("%%MatrixMarket matrix array real general\n5 2\n{entries}"));
+    folder.impute("in.mtx -o out.npy").success();
+    let filled = rankfold_formats::read_matrix(&folder.path("out.npy"), &Default::default())
+        .unwrap()
+        .matrix
+        .cast::<f64>();
+    assert!(
+        filled[(0, 0)] == 1.5 && (filled[(3, 0)] - 4.0).abs() < 0.3 && (filled[(1, 1)] - 200.0).abs() < 30.0
+    );
+    assert!(folder.refusal("clinic.csv -o words.npy", 1).contains("holds text"));
+}

@@ -29,4 +29,4 @@ pub use numpy::Array;
 pub use options::ReadOptions;
 pub use outputs::{Outputs, Target};
 pub use sparse::Triplets;
-pub use table::{TableFile, read_table, require_numbers};
+pub use table::{TableFile, read_array_table, read_table, require_numbers};

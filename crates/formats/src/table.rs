@@ -108,11 +108,11 @@ pub(crate) fn read_grid(path: &Path, options: &ReadOptions, numerals: Numerals) 
 }
 
 /// Reads a table. Unless the options say, the first row is a header if it has text above a column of numbers,
-/// or if no column holds numbers. A real array is a table with no header, in which an unlisted entry is missing.
+/// or if no column holds numbers. An array has no header.
 pub fn read_table(path: &Path, options: &ReadOptions) -> Result<TableFile> {
     path.metadata().in_file(path)?;
     if !Format::TABLES.contains(&Format::among(path, Format::MATRICES)?) {
-        return read_array(path, options);
+        return read_array_table(path, &ReadOptions { transpose: false, ..options.clone() });
     }
     let Grid { columns, mut lines, dialect, notes } = read_grid(path, options, Numerals::Kept)?;
     let is_numeric = |column: &&Column| {
@@ -134,11 +134,12 @@ pub fn read_table(path: &Path, options: &ReadOptions) -> Result<TableFile> {
     Ok(TableFile { table, has_header, lines, dialect, notes })
 }
 
-fn read_array(path: &Path, options: &ReadOptions) -> Result<TableFile> {
+/// Reads a real array as a table with no header. An entry that a sparse file does not list is missing.
+pub fn read_array_table(path: &Path, options: &ReadOptions) -> Result<TableFile> {
     if options.header == Some(true) {
         return Err(Error::new(path, "an array has no names, so `header` does not apply"));
     }
-    let matrix = match read_stored(path, &ReadOptions { transpose: false, ..options.clone() })?.matrix {
+    let matrix = match read_stored(path, options)?.matrix {
         Stored::Dense(matrix) => matrix,
         Stored::Sparse(triplets) => triplets.to_dense(path, f64::NAN)?,
     };

@@ -1,6 +1,5 @@
 //! A matrix of which only some entries are known.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use faer::{Mat, MatRef};
@@ -8,64 +7,13 @@ use rand::seq::index;
 use rayon::prelude::*;
 
 use crate::random::Generator;
-use crate::{Error, Operand, Result, Scalar, cast, map, threads_for};
+use crate::{Error, Operand, Pattern, Result, Scalar, cast, map, threads_for};
 
 /// The most rows, and the most columns. A mistyped shape is refused before it exhausts memory.
 pub const MAX_LINES: usize = 1 << 25;
 
 /// A row, a column and the value there. Rows and columns count from zero.
 pub type Triplet<T> = (u32, u32, T);
-
-/// Which entries are known, row by row, with each row's columns in ascending order.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Pattern {
-    cols: usize,
-    starts: Vec<usize>,
-    columns: Vec<u32>,
-}
-
-impl Pattern {
-    /// Rows and columns.
-    #[inline]
-    pub fn shape(&self) -> (usize, usize) {
-        (self.starts.len() - 1, self.cols)
-    }
-
-    /// Where each row's entries start, and then how many there are in all.
-    #[inline]
-    pub fn starts(&self) -> &[usize] {
-        &self.starts
-    }
-
-    /// Where one row's entries lie among all.
-    #[inline]
-    pub fn span(&self, row: usize) -> Range<usize> {
-        self.starts[row]..self.starts[row + 1]
-    }
-
-    /// The columns that are known in one row.
-    #[inline]
-    pub fn columns(&self, row: usize) -> &[u32] {
-        &self.columns[self.span(row)]
-    }
-
-    /// Each entry's row and column, in order.
-    pub fn positions(&self) -> impl Iterator<Item = (usize, usize)> {
-        (0..self.shape().0).flat_map(move |row| self.columns(row).iter().map(move |&col| (row, col as usize)))
-    }
-
-    /// How many entries each row has.
-    pub fn row_counts(&self) -> Vec<usize> {
-        self.starts.windows(2).map(|pair| pair[1] - pair[0]).collect()
-    }
-
-    /// How many entries each column has.
-    pub fn col_counts(&self) -> Vec<usize> {
-        let mut counts = vec![0; self.cols];
-        self.columns.iter().for_each(|&col| counts[col as usize] += 1);
-        counts
-    }
-}
 
 /// The known entries of a matrix. They are finite, and a known zero is an entry like any other.
 #[derive(Debug, Clone, PartialEq)]

@@ -8,9 +8,13 @@ use rankfold_linalg::{Double, Error, Mat, MatRef, Result, gram, product, scale_c
 
 /// `a·aᴴ`.
 pub(crate) fn outer<T: Double>(a: MatRef<T>) -> Mat<T> {
-    /// Below this order, a triangular product saves less than it costs to set up.
-    const TRIANGULAR_FROM: usize = 96;
-    if a.nrows() < TRIANGULAR_FROM { product(a, a.adjoint()) } else { gram(a) }
+    /// Below this order, or this many entries, a triangular product saves less than it costs to set up.
+    const TRIANGULAR_FROM: (usize, usize) = (32, 10_000);
+    if a.nrows() < TRIANGULAR_FROM.0 || a.nrows() * a.ncols() < TRIANGULAR_FROM.1 {
+        product(a, a.adjoint())
+    } else {
+        gram(a)
+    }
 }
 
 /// A copy of the chosen columns.

@@ -1,7 +1,8 @@
 //! A scalar rule applied to each entry, row or column.
 
+use rankfold_linalg::faer::{unzip, zip};
 use rankfold_linalg::simd::{LANES, vectorized};
-use rankfold_linalg::{Error, Mat, MatMut, Real, Result, Scalar};
+use rankfold_linalg::{Error, Mat, MatMut, Real, Result, Scalar, norm};
 
 use crate::rule::weighted;
 use crate::{Prox, Shrink};
@@ -109,30 +110,39 @@ impl<S: Shrink> Rowwise<S> {
         check_weights(weights.iter().copied())?;
         Ok(Self { rule, weights: Some(weights) })
     }
+
+    /// The factors that shrink groups of these sizes, and their penalty.
+    fn ratios<R: Real>(
+        &self,
+        sizes: impl ExactSizeIterator<Item = f64>,
+        step: f64,
+    ) -> Result<(Vec<R>, f64)> {
+        if let Some(weights) = self.weights.as_ref().filter(|weights| weights.len() != sizes.len()) {
+            return Err(Error::input(format!(
+                "there are {} weights for {} groups",
+                weights.len(),
+                sizes.len()
+            )));
+        }
+        let mut total = 0.0;
+        let factors = sizes.enumerate().map(|(i, size)| {
+            let weight = self.weights.as_ref().map_or(1.0, |weights| weights[i]);
+            let (shrunk, penalty) = weighted(&self.rule, size, step, weight);
+            total += penalty;
+            ratio(shrunk, size)
+        });
+        Ok((factors.collect(), total))
+    }
 }
 
 impl<T: Scalar, S: Shrink> Prox<T> for Rowwise<S> {
     fn apply(&mut self, x: MatMut<T>, step: f64) -> Result<f64> {
-        if let Some(weights) = self.weights.as_ref().filter(|weights| weights.len() != x.nrows()) {
-            return Err(Error::input(format!(
-                "there are {} weights for {} groups",
-                weights.len(),
-                x.nrows()
-            )));
-        }
         let mut squares = vec![0.0; x.nrows()];
         for column in x.as_ref().col_iter() {
             let entries = column.iter().map(|entry| entry.cast::<T::Double>());
             squares.iter_mut().zip(entries).for_each(|(square, entry)| *square += entry.dot(entry));
         }
-        let mut total = 0.0;
-        let mut factors = Vec::with_capacity(x.nrows());
-        for (i, size) in squares.into_iter().map(f64::sqrt).enumerate() {
-            let weight = self.weights.as_ref().map_or(1.0, |weights| weights[i]);
-            let (shrunk, penalty) = weighted(&self.rule, size, step, weight);
-            factors.push(ratio(shrunk, size));
-            total += penalty;
-        }
+        let (factors, total) = self.ratios(squares.into_iter().map(f64::sqrt), step)?;
         for column in x.col_iter_mut() {
             column.iter_mut().zip(&factors).for_each(|(entry, &factor)| *entry = entry.times(factor));
         }
@@ -158,6 +168,11 @@ impl<S: Shrink> Columnwise<S> {
 
 impl<T: Scalar, S: Shrink> Prox<T> for Columnwise<S> {
     fn apply(&mut self, x: MatMut<T>, step: f64) -> Result<f64> {
-        self.0.apply(x.transpose_mut(), step)
+        let (factors, total) =
+            self.0.ratios(x.as_ref().col_iter().map(|column| norm(column.as_mat())), step)?;
+        for (column, factor) in x.col_iter_mut().zip(factors) {
+            zip!(column).for_each(|unzip!(entry)| *entry = entry.times(factor));
+        }
+        Ok(total)
     }
 }

@@ -31,7 +31,8 @@ pub struct Options {
     pub mu: Option<f64>,
     /// `alm` only: the penalty's growth in each iteration, 1.2 by default.
     pub growth: Option<f64>,
-    /// `alm` only: a cap on the rank of `L`.
+    /// `alm` only: a cap on the rank of `L`. Like the other solvers' caps, it may be written `rank`.
+    #[serde(alias = "rank")]
     pub max_rank: Option<usize>,
     /// `alm` only: the SVD engine. The default, `partial`, gives the same iterates as `full`.
     pub svd: Option<SvdMethod>,

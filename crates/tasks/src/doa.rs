@@ -138,7 +138,7 @@ pub fn run(input: &Input, options: &Options, observer: &mut dyn Observer) -> Res
             doa::Input::Recording { samples: sound.samples.as_ref(), rate: sound.rate.into() }
         }
     };
-    let estimate = doa::locate_with(data, input.positions.as_ref().map(Mat::as_ref), options, observer)?;
+    let estimate = doa::locate_observed(data, input.positions.as_ref().map(Mat::as_ref), options, observer)?;
     let list =
         |field: fn(&Source) -> Option<f64>| estimate.sources.iter().map(field).collect::<Option<Vec<f64>>>();
     let is_line = input.positions.as_ref().is_none_or(|positions| positions.ncols() == 1);

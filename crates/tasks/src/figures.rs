@@ -4,7 +4,8 @@ use std::path::Path;
 
 use rankfold_admm_core::History;
 use rankfold_formats::Outputs;
-use rankfold_viz::{Axis, Figure, Panel, Plot, Series, Style};
+use rankfold_linalg::{AnyMatrix, with_matrix};
+use rankfold_viz::{Axis, Colours, Figure, Heatmap, Panel, Plot, Series, Style};
 
 use crate::Result;
 
@@ -25,6 +26,13 @@ pub fn convergence(history: &History) -> NamedFigure {
         }
     }
     ("convergence".into(), Figure::new("Convergence", vec![Panel::new("", plot)]))
+}
+
+/// A matrix as a heatmap. A complex one shows its sizes.
+pub fn heatmap(matrix: &AnyMatrix) -> Heatmap {
+    let (colours, label) =
+        if matrix.is_complex() { (Colours::Sequential, "size") } else { (Colours::Diverging, "value") };
+    with_matrix!(matrix, matrix => Heatmap::new(matrix.as_ref(), colours, label))
 }
 
 /// Stages each figure in `folder`, as SVG and as PNG.

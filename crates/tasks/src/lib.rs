@@ -11,7 +11,7 @@ pub mod recommend;
 mod report;
 pub mod rpca;
 
-pub use figures::{NamedFigure, convergence, stage_figures};
+pub use figures::{NamedFigure, convergence, heatmap, stage_figures};
 pub use overlay::{overlay, suggestion};
 pub use report::Report;
 

@@ -48,11 +48,6 @@ pub struct Input {
     pub debias: bool,
 }
 
-/// A matrix that came from no file.
-pub fn unlabelled(matrix: impl Into<AnyMatrix>) -> MatrixFile {
-    MatrixFile { matrix: matrix.into(), labels: Labels::default(), notes: Vec::new() }
-}
-
 /// Reads one weight for each row of `X`, from a single row or column.
 pub fn read_weights(path: &Path) -> Result<Vec<f64>> {
     let matrix = read_matrix(path, &ReadOptions::default())?.matrix;
@@ -68,7 +63,13 @@ pub fn read_weights(path: &Path) -> Result<Vec<f64>> {
 impl Input {
     /// A problem with no labels and no weights.
     pub fn new(dictionary: Dictionary, measurements: impl Into<AnyMatrix>) -> Self {
-        Self { dictionary, measurements: unlabelled(measurements), rate: None, weights: None, debias: false }
+        Self {
+            dictionary,
+            measurements: MatrixFile::from(measurements.into()),
+            rate: None,
+            weights: None,
+            debias: false,
+        }
     }
 
     /// Reads the measurements: a matrix, or a recording with a row for each channel.
@@ -232,7 +233,7 @@ where
     AnyMatrix: From<Mat<T>>,
 {
     let (started, problem) = (Instant::now(), Problem { dictionary, measurements, weights });
-    let solution = mmv::solve_with(problem, options, observer)?;
+    let solution = mmv::solve_observed(problem, options, observer)?;
     let refitted = debias.then(|| problem.refit(&solution.support)).transpose()?;
     Ok(finish(solution, refitted, options, started))
 }

@@ -30,7 +30,7 @@ const USUAL_LEVEL: f64 = 0.9;
   rankfold impute survey.csv --save survey.model && rankfold impute new.csv --model survey.model -o filled.csv"
 )]
 pub struct Arguments {
-    /// A text table or a workbook, with one record a row
+    /// A text table, a workbook or an array, with one record a row
     input: PathBuf,
     /// Write the filled table, or with --draws the stacked tables
     #[arg(long, short, value_name = "FILE")]
@@ -151,7 +151,7 @@ impl Arguments {
             }
         }
         let targets = [
-            Target::new(&self.output, Format::TABLES),
+            Target::new(&self.output, Format::MATRICES),
             Target::new(&self.mask, Format::TABLES),
             Target::new(&self.intervals, Format::TABLES),
             Target::new(&self.coefficients, Format::MATRICES),
@@ -162,6 +162,7 @@ impl Arguments {
 
         let model = self.model.as_deref().map(impute::open_model).transpose()?;
         let input = Input::read(&self.input, &self.reading.options())?;
+        self.output.iter().try_for_each(|path| input.check_output(path))?;
         let impute::Output { imputation, report } = input.run(model.as_ref(), &options, &mut session)?;
         let figures = self.reporting.plot.as_ref().map(|_| impute::figures(&input.file.table, &imputation));
         if let Some((path, model)) = self.save.as_deref().zip(imputation.model.as_ref()) {

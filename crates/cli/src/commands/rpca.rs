@@ -73,7 +73,7 @@ struct Solver {
     #[arg(long, value_name = "X")]
     growth: Option<f64>,
     /// alm: a cap on the rank of L
-    #[arg(long, value_name = "K")]
+    #[arg(long, visible_alias = "rank", value_name = "K")]
     max_rank: Option<usize>,
     /// alm: the SVD engine: full, gram, partial or randomized
     #[arg(long, value_name = "NAME")]

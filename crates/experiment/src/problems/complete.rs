@@ -15,11 +15,7 @@ use rankfold_tasks::complete::{self, Entries, Input, Model, Options, PictureForm
 use serde::{Deserialize, Serialize};
 
 use super::recommend::{read_ratings, split, write_entries};
-use crate::{Error, Exchange, Problem, Registry, Result, Scores};
-
-pub(super) fn register(registry: Registry) -> Registry {
-    registry.with_problem::<Complete>()
-}
+use crate::{Error, Exchange, Problem, Result, Scores};
 
 /// Completion of a real matrix. A program reads `entries`, whose rows are a row, a column (both from zero) and
 /// a value, and is told the `shape`. It writes `left` and `right`, whose product `left·rightᵀ` is its answer,

@@ -13,11 +13,7 @@ use rankfold_tasks::doa::{self, Estimate, Input, Options, sky_map, spectrum_seri
 use rankfold_viz::{Series, Style};
 use serde::{Deserialize, Serialize};
 
-use crate::{Exchange, Exhibit, Problem, Registry, Result, Scores};
-
-pub(super) fn register(registry: Registry) -> Registry {
-    registry.with_problem::<Doa>()
-}
+use crate::{Exchange, Exhibit, Problem, Result, Scores};
 
 /// Direction finding. A program reads `data`, and `positions` if there are any. It is told the `rate` of a
 /// recording and the `snapshots` behind a covariance, and writes `angles`.

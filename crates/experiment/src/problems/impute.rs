@@ -15,14 +15,7 @@ use rankfold_tasks::{Report, overlay};
 use rankfold_viz::{Colours, Heatmap};
 use serde::{Deserialize, Serialize};
 
-use crate::{Exchange, Problem, Registry, Result, Scores};
-
-pub(super) fn register(registry: Registry) -> Registry {
-    registry
-        .with_problem::<Impute>()
-        .with_method::<Impute>("low_rank", low_rank)
-        .with_method::<Impute>("hrmc_alone", hrmc_alone)
-}
+use crate::{Exchange, Problem, Result, Scores};
 
 /// Imputation. A program reads `data`, in which categories are codes, is told which columns are `categorical`,
 /// counting from one, and writes `filled`.
@@ -161,7 +154,10 @@ impl Instance {
 
 /// Low-rank completion of the standardised table, as a baseline. The settings are the options of `complete`,
 /// and `centred`.
-fn low_rank(instance: &Instance, settings: &serde_json::Value) -> Result<(Answer, Option<Report>)> {
+pub(super) fn low_rank(
+    instance: &Instance,
+    settings: &serde_json::Value,
+) -> Result<(Answer, Option<Report>)> {
     let (started, mut settings) =
         (std::time::Instant::now(), settings.as_object().cloned().unwrap_or_default());
     let is_centred = settings.shift_remove("centred").is_none_or(|centred| centred == true);
@@ -186,7 +182,10 @@ fn low_rank(instance: &Instance, settings: &serde_json::Value) -> Result<(Answer
 }
 
 /// `hrmc` on the table's numbers, with no trial unless it must choose a preset. The settings are its options.
-fn hrmc_alone(instance: &Instance, settings: &serde_json::Value) -> Result<(Answer, Option<Report>)> {
+pub(super) fn hrmc_alone(
+    instance: &Instance,
+    settings: &serde_json::Value,
+) -> Result<(Answer, Option<Report>)> {
     let (started, options) = (std::time::Instant::now(), overlay(settings.clone())?);
     let found = rankfold_hrmc::complete(instance.observed.as_ref(), &options)?;
     Ok((found.filled.into(), Some(Report::new("impute", impute::Method::Hrmc, started, found.report))))

@@ -9,23 +9,16 @@ use rankfold_formats::{ReadOptions, read_matrix};
 use rankfold_linalg::{AnyMatrix, Mat, Scalar, c64, norm, require_positive};
 use rankfold_synth::arrays::LineScene;
 use rankfold_synth::joint_sparse::{self, JointSparse, Mixture, TonesAndClicks};
-use rankfold_tasks::mmv::{self, Dictionary, Input, LCurve, Options, spectrogram, unlabelled};
+use rankfold_tasks::mmv::{self, Dictionary, Input, LCurve, Options, spectrogram};
 use rankfold_tasks::{Report, overlay};
 use rankfold_viz::Series;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Error, Exchange, Problem, Registry, Result, Scores};
+use crate::{Error, Exchange, Problem, Result, Scores};
 
 /// The weight of a row that is believed to be active.
 const FAVOURED: f64 = 0.3;
-
-pub(super) fn register(registry: Registry) -> Registry {
-    registry
-        .with_problem::<Mmv>()
-        .with_method::<Mmv>("half_known", half_known)
-        .with_method::<Mmv>("power_limited", power_limited)
-}
 
 /// Joint-sparse recovery. A program reads `dictionary` and `measurements`, is told `lambda`, and writes `x`.
 ///
@@ -150,7 +143,7 @@ where
     let Mixture { dictionary, measurements, x, support } = settings.generate::<T>(seed)?;
     let dictionary = match settings.dictionary {
         joint_sparse::Dictionary::Identity => Dictionary::Identity,
-        _ => Dictionary::Matrix(unlabelled(dictionary)),
+        _ => Dictionary::Matrix(AnyMatrix::from(dictionary).into()),
     };
     Ok((Input::new(dictionary, measurements), Some((x.into(), support))))
 }
@@ -163,7 +156,7 @@ fn solve(instance: &Instance, input: &Input, options: &Options) -> Result<(Answe
     Ok((Answer { x, spectra }, report))
 }
 
-fn half_known(instance: &Instance, settings: &Value) -> Result<(Answer, Option<Report>)> {
+pub(super) fn half_known(instance: &Instance, settings: &Value) -> Result<(Answer, Option<Report>)> {
     let (truth, support) = instance.truth()?;
     let mut weights = vec![1.0; truth.shape().0];
     support.iter().step_by(2).for_each(|&row| weights[row] = FAVOURED);
@@ -171,7 +164,7 @@ fn half_known(instance: &Instance, settings: &Value) -> Result<(Answer, Option<R
     solve(instance, &input, &overlay(settings.clone())?).map(|(answer, report)| (answer, Some(report)))
 }
 
-fn power_limited(instance: &Instance, settings: &Value) -> Result<(Answer, Option<Report>)> {
+pub(super) fn power_limited(instance: &Instance, settings: &Value) -> Result<(Answer, Option<Report>)> {
     let max_power = Some(norm(instance.truth()?.0.cast::<c64>().as_ref()).powi(2) / 3.0);
     let options = Options { max_power, ..overlay(settings.clone())? };
     solve(instance, &instance.input, &options).map(|(answer, report)| (answer, Some(report)))
@@ -207,7 +200,7 @@ impl Problem for Mmv {
             Source::Line(scene) => {
                 let snapshots = scene.generate(seed)?.snapshots;
                 let steering = scene.steering(&(-90..=90).map(f64::from).collect::<Vec<_>>());
-                (Input::new(Dictionary::Matrix(unlabelled(steering)), snapshots), None)
+                (Input::new(Dictionary::Matrix(AnyMatrix::from(steering).into()), snapshots), None)
             }
             Source::Tones { signal, frame } => {
                 let (mixture, tones) = signal.generate(seed)?;
@@ -251,7 +244,7 @@ impl Problem for Mmv {
         }
         let measurements = &instance.input.measurements.matrix;
         let unit = || measurements.cast::<f64>().norm_max() / 2.0;
-        scores.exhibit("measurements", || rankfold_tasks::rpca::heatmap(measurements));
+        scores.exhibit("measurements", || rankfold_tasks::heatmap(measurements));
         scores.exhibit("traces", || traces(&answer.x, unit()));
         instance.truth.iter().for_each(|(truth, _)| scores.exhibit("true_traces", || traces(truth, unit())));
         if let Some([before, after]) = &answer.spectra {

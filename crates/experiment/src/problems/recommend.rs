@@ -12,14 +12,10 @@ use rankfold_tasks::Report;
 use rankfold_tasks::recommend::{self, Input, Options};
 use serde::{Deserialize, Serialize};
 
-use crate::{Exchange, Problem, Registry, Result, Scores};
+use crate::{Exchange, Problem, Result, Scores};
 
 /// The length of the lists.
 const TOP: usize = 10;
-
-pub(super) fn register(registry: Registry) -> Registry {
-    registry.with_problem::<Recommend>()
-}
 
 /// Ratings, of which a tenth is held back. A program reads `entries` as for completion, and `pairs` of a user
 /// and an item, and writes a column of `predictions`.

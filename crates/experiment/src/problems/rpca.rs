@@ -11,8 +11,8 @@ use rankfold_imaging::frames::Rendering;
 use rankfold_linalg::{AnyMatrix, Mat, Scalar, c64};
 use rankfold_synth::corrupted::{Corrupted, Parts};
 use rankfold_synth::scene::Scene;
-use rankfold_tasks::Report;
-use rankfold_tasks::rpca::{self, Frames, Input, Options, heatmap};
+use rankfold_tasks::rpca::{self, Frames, Input, Options};
+use rankfold_tasks::{Report, heatmap};
 use serde::{Deserialize, Serialize};
 
 use crate::{Exchange, Exhibit, Problem, Result, Scores};

@@ -35,7 +35,7 @@ impl Tridiagonal {
     /// orthogonal only to within the rounding of the matrix over the distance between their values.
     pub fn above(&self, floor: f64, most: usize) -> (Vec<f64>, Mat<f64>) {
         let (order, radius) = (self.diagonal.len(), self.radius());
-        let floor = floor.max(-radius);
+        let floor = floor.max(-2.0 * radius);
         let count = (self.count_above([floor; LANES])[0] as usize).min(most);
         let mut values = vec![0.0; count];
         let mut vectors = Mat::zeros(order, count);

@@ -96,14 +96,14 @@ impl Input<'_> {
 
 /// Finds the sources in front of a uniform line.
 pub fn locate(snapshots: MatRef<c64>, options: &Options) -> Result<Estimate> {
-    locate_with(Input::Snapshots(snapshots), None, options, &mut Silent)
+    locate_observed(Input::Snapshots(snapshots), None, options, &mut Silent)
 }
 
 /// Finds the sources in any input, and shows each iteration to `observer`.
 ///
 /// `positions` has one sensor a row, as `x` for a line, or `x, y` or `x, y, z`. With none, the array is a
 /// uniform line.
-pub fn locate_with(
+pub fn locate_observed(
     input: Input,
     positions: Option<MatRef<f64>>,
     options: &Options,

@@ -55,7 +55,7 @@ pub(super) fn locate(scene: &Scene, options: &Options, observer: &mut dyn Observ
     let lambda = lambda.or_else(|| lambda_share.is_none().then(above_noise));
     let settings =
         mmv::Options { method, lambda, lambda_share, rho, tol, max_iter, time_limit, ..Default::default() };
-    let solution = mmv::solve_with(Problem::new(atoms.as_ref(), data.as_ref()), &settings, observer)?;
+    let solution = mmv::solve_observed(Problem::new(atoms.as_ref(), data.as_ref()), &settings, observer)?;
 
     let used: Vec<Vector> = solution.support.iter().map(|&i| grid[i]).collect();
     let row_power = |&i: &usize| solution.x.row(i).squared_norm_l2() / snapshots;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rankfold_admm_core::{Report, Status};
-use rankfold_linalg::{Accum, Eigen, Error, Mat, MatRef, Result, c64, multiply, orthonormalize, product};
+use rankfold_linalg::{Accum, Eigen, Error, Mat, Result, c64, multiply, orthonormalize, product};
 
 use super::estimate::Found;
 use super::geometry::{Geometry, Vector, distance, from_sine};
@@ -11,7 +11,7 @@ use super::likelihood::Model;
 use super::roots::{eigenvalues, roots};
 use super::scene::{NOISE_FLOOR, Scene};
 use super::{Method, Options};
-use crate::dense::{column_dot, descending, outer, pseudo_inverse};
+use crate::dense::{add_to_diagonal, column_dot, descending, outer, pseudo_inverse};
 
 /// The number of eigenvalues (largest first) above the noise, by Wax and Kailath's minimum description length.
 pub(super) fn count(values: &[f64], snapshots: usize) -> usize {
@@ -95,8 +95,10 @@ fn music(geometry: &Geometry, signal: &Mat<c64>, start: Option<&[Vector]>) -> Re
 }
 
 /// The roots of `aᴴ(1/z)·EₙEₙᴴ·a(z)` nearest the unit circle, or nearest each start.
-fn root_music(noise: MatRef<c64>, count: usize, start: Option<Vec<c64>>) -> Vec<c64> {
-    let (projector, sensors) = (outer(noise), noise.nrows());
+fn root_music(signal: &Mat<c64>, start: Option<Vec<c64>>) -> Vec<c64> {
+    let (sensors, count) = signal.shape();
+    let mut projector = -outer(signal.as_ref());
+    add_to_diagonal(&mut projector, 1.0);
     let mut coefficients = vec![c64::default(); 2 * sensors - 1];
     (0..sensors)
         .for_each(|i| (0..sensors).for_each(|j| coefficients[sensors - 1 + i - j] += projector[(i, j)]));
@@ -128,24 +130,24 @@ pub(super) fn locate(whole: &Scene, options: &Options, start: Option<&[Vector]>)
     let scene =
         options.smoothing.map_or_else(|| Ok(whole.clone()), |subarrays| smoothed(whole, subarrays))?;
     let (geometry, sensors) = (&scene.geometry, scene.sensors());
-    let Eigen { values, vectors } = Eigen::new(scene.covariance.as_ref())?;
-    let count = start.map(<[_]>::len).or(options.sources).unwrap_or_else(|| count(&values, scene.snapshots));
+    let count = match start.map(<[_]>::len).or(options.sources) {
+        Some(known) => known,
+        None => count(&Eigen::values(scene.covariance.as_ref())?, scene.snapshots),
+    };
     if count >= sensors {
         let problem = format!("leaves subarrays of {sensors} sensors, which cannot hold {count} sources");
         return Err(Error::option("smoothing", problem));
     }
-    let (signal, noise) = (vectors.subcols(0, count).to_owned(), vectors.subcols(count, sensors - count));
+    let signal = Eigen::<c64>::above(scene.covariance.as_ref(), f64::NEG_INFINITY, count)?.vectors;
     let directions = if options.method == Method::Music {
         music(geometry, &signal, start)?
     } else {
         let step = phase_step(geometry, "method")?;
         let rotations = match (options.method, start) {
             _ if count == 0 => Vec::new(),
-            (Method::RootMusic, _) => root_music(
-                noise,
-                count,
-                start.map(|start| start.iter().map(|u| c64::cis(step * u[0])).collect()),
-            ),
+            (Method::RootMusic, _) => {
+                root_music(&signal, start.map(|start| start.iter().map(|u| c64::cis(step * u[0])).collect()))
+            }
             (_, None) => esprit(&signal)?,
             // One step of subspace iteration takes the coarse steering vectors into the signal space.
             (_, Some(start)) => esprit(&orthonormalize(

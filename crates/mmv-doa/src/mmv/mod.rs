@@ -130,11 +130,11 @@ fn support_of<T: Double>(x: &Mat<T>) -> Vec<usize> {
 
 /// Solves a problem in which every row has weight one.
 pub fn solve<T: Double>(a: MatRef<T>, y: MatRef<T>, options: &Options) -> Result<Solution<T>> {
-    solve_with(Problem::new(a, y), options, &mut Silent)
+    solve_observed(Problem::new(a, y), options, &mut Silent)
 }
 
 /// Solves a problem, and shows each iteration to `observer`.
-pub fn solve_with<T: Double>(
+pub fn solve_observed<T: Double>(
     problem: Problem<T>,
     options: &Options,
     observer: &mut dyn Observer,

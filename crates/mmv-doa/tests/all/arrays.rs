@@ -4,7 +4,7 @@ use rankfold_admm_core::Silent;
 use rankfold_eval::direction::separation;
 use rankfold_linalg::random::{gaussian, seeded};
 use rankfold_linalg::{Mat, Result, map};
-use rankfold_mmv_doa::doa::{Estimate, Input, Method, Options, locate_with};
+use rankfold_mmv_doa::doa::{Estimate, Input, Method, Options, locate_observed};
 use rankfold_synth::arrays::{Observation, steering};
 
 use crate::{assert_near, refusal};
@@ -18,7 +18,7 @@ fn observe(
     let observation = Observation { snapshots: 200, noise: 0.03, coherent: false, gain_error: 0.0 };
     let (snapshots, _) =
         observation.draw(steering(positions.as_ref(), directions).as_ref(), &mut seeded(1))?;
-    locate_with(
+    locate_observed(
         Input::Snapshots(snapshots.as_ref()),
         Some(given.as_ref()),
         &Options::with_method(method),

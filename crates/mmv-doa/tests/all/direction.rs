@@ -4,7 +4,7 @@ use rankfold_admm_core::{Silent, Status};
 use rankfold_eval::direction::{angle_errors, cramer_rao, rms};
 use rankfold_linalg::random::{normal, seeded};
 use rankfold_linalg::{Mat, c64, map, product};
-use rankfold_mmv_doa::doa::{Input, Method, Options, locate, locate_with};
+use rankfold_mmv_doa::doa::{Input, Method, Options, locate, locate_observed};
 use rankfold_synth::arrays::LineScene;
 
 use crate::{assert_near, refusal};
@@ -108,7 +108,11 @@ fn a_covariance_and_metres_give_the_same_answer_and_the_spectrum_peaks_there() {
     let options =
         Options { spacing: Some(0.05), frequency: Some(2.4e9), speed: Some(3e8), ..Options::default() };
     let input = Input::Covariance { matrix: matrix.as_ref(), snapshots: 100 };
-    assert_near(&locate_with(input, None, &options, &mut Silent).unwrap().angles(), &plain.angles(), 1e-6);
+    assert_near(
+        &locate_observed(input, None, &options, &mut Silent).unwrap().angles(),
+        &plain.angles(),
+        1e-6,
+    );
     assert_near(&[plain.noise.unwrap(), plain.sources[1].power / 30.0], &[0.0316, 1.0 / 30.0], 0.008);
 
     let spectrum = plain.spectrum().unwrap();
@@ -160,7 +164,7 @@ fn misleading_input_is_refused_with_its_cause() {
             .contains("`smoothing`")
     );
     let covariance = |matrix: &Mat<c64>| {
-        refusal(locate_with(
+        refusal(locate_observed(
             Input::Covariance { matrix: matrix.as_ref(), snapshots: 9 },
             None,
             &default,

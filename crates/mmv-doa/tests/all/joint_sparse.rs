@@ -7,7 +7,7 @@ use rankfold_linalg::faer::mat;
 use rankfold_linalg::random::{gaussian, seeded};
 use rankfold_linalg::{Double, Mat, c64, map, norm, product};
 use rankfold_mmv_doa::Stft;
-use rankfold_mmv_doa::mmv::{self, Options, Problem, solve, solve_with};
+use rankfold_mmv_doa::mmv::{self, Options, Problem, solve, solve_observed};
 use rankfold_synth::joint_sparse::{Dictionary, JointSparse, Mixture, TonesAndClicks};
 
 use crate::{assert_near, refusal};
@@ -88,7 +88,8 @@ fn weights_free_favour_and_forbid_rows() {
     (weights[support[0]], weights[support[1] + 1], weights[support[2]]) = (f64::INFINITY, 0.0, 0.0);
     let problem = Problem { weights: Some(&weights), ..Problem::new(a.as_ref(), y.as_ref()) };
     let found =
-        solve_with(problem, &Options { tol: Some(1e-10), ..Options::with_lambda(0.1) }, &mut Silent).unwrap();
+        solve_observed(problem, &Options { tol: Some(1e-10), ..Options::with_lambda(0.1) }, &mut Silent)
+            .unwrap();
     assert_optimal(problem, &found.x, 0.1);
     assert!(!found.support.contains(&support[0]) && found.support.contains(&(support[1] + 1)));
 }
@@ -176,7 +177,7 @@ fn bad_input_is_refused_with_its_cause() {
             .contains("admm")
     );
     let weighted = Problem { weights: Some(&[1.0]), ..Problem::new(a.as_ref(), y.as_ref()) };
-    assert!(refusal(solve_with(weighted, &default, &mut Silent)).contains("1 weights for the 15 rows"));
+    assert!(refusal(solve_observed(weighted, &default, &mut Silent)).contains("1 weights for the 15 rows"));
     for bad in [f64::NAN, f64::INFINITY] {
         a[(3, 7)] = bad;
         assert!(

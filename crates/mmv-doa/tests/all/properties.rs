@@ -5,8 +5,8 @@ use rankfold_eval::joint_sparse::optimality;
 use rankfold_eval::relative_error;
 use rankfold_linalg::faer::mat;
 use rankfold_linalg::{Mat, c32, c64, cast, map};
-use rankfold_mmv_doa::doa::{self, Input, locate, locate_with};
-use rankfold_mmv_doa::mmv::{Method, Options, Problem, select_rows, solve, solve_with};
+use rankfold_mmv_doa::doa::{self, Input, locate, locate_observed};
+use rankfold_mmv_doa::mmv::{Method, Options, Problem, select_rows, solve, solve_observed};
 use rankfold_synth::arrays::{LineScene, Sound, recording};
 use rankfold_synth::joint_sparse::{Dictionary, Mixture};
 
@@ -82,7 +82,7 @@ fn a_weight_or_measurement_that_is_not_a_number_is_named() {
     for options in both_methods(0.1) {
         let problem =
             Problem { weights: Some(&[1.0, f64::NAN, 1.0]), ..Problem::new(a.as_ref(), y.as_ref()) };
-        assert!(refusal(solve_with(problem, &options, &mut Silent)).contains("weight 2 is NaN"));
+        assert!(refusal(solve_observed(problem, &options, &mut Silent)).contains("weight 2 is NaN"));
     }
     y[(2, 1)] = f64::NAN;
     assert!(
@@ -144,7 +144,7 @@ fn the_order_of_sensors_and_snapshots_and_their_precision_move_no_angle() {
         let plain = locate(snapshots.as_ref(), &options).unwrap().angles();
         assert_near(&plain, &ANGLES, 0.1);
         let reversed = Input::Snapshots(rounded.as_ref().reverse_rows_and_cols());
-        let found = locate_with(reversed, Some(positions.as_ref()), &options, &mut Silent).unwrap();
+        let found = locate_observed(reversed, Some(positions.as_ref()), &options, &mut Silent).unwrap();
         // ESPRIT's least squares treats the first sensor and the last differently.
         assert_near(&found.angles(), &plain, if options.method == doa::Method::Esprit { 1e-2 } else { 1e-4 });
     }
@@ -176,7 +176,9 @@ fn a_recording_s_level_a_spike_and_the_threads_move_no_angle() {
     let positions = mat![[0.023, 0.023], [-0.023, 0.023], [-0.023, -0.023], [0.023, -0.023]];
     let listen = |samples: &Mat<f64>| {
         let input = Input::Recording { samples: samples.as_ref(), rate: 16_000.0 };
-        locate_with(input, Some(positions.as_ref()), &doa::Options::default(), &mut Silent).unwrap().angles()
+        locate_observed(input, Some(positions.as_ref()), &doa::Options::default(), &mut Silent)
+            .unwrap()
+            .angles()
     };
     for sound in [Sound::Bursts, Sound::Hiss] {
         let samples =

@@ -3,7 +3,7 @@
 use rankfold_admm_core::Silent;
 use rankfold_linalg::faer::mat;
 use rankfold_linalg::{Mat, Result};
-use rankfold_mmv_doa::doa::{Estimate, Input, Method, Options, Signal, locate_with};
+use rankfold_mmv_doa::doa::{Estimate, Input, Method, Options, Signal, locate_observed};
 use rankfold_synth::arrays::Sound::{Bursts, Hiss, Tone};
 use rankfold_synth::arrays::{Sound, recording};
 
@@ -24,7 +24,7 @@ fn record(positions: &Mat<f64>, sounds: &[Sound], noise: f64) -> Mat<f64> {
 
 fn listen(samples: &Mat<f64>, positions: Option<&Mat<f64>>, options: &Options) -> Result<Estimate> {
     let input = Input::Recording { samples: samples.as_ref(), rate: RATE };
-    locate_with(input, positions.map(Mat::as_ref), options, &mut Silent)
+    locate_observed(input, positions.map(Mat::as_ref), options, &mut Silent)
 }
 
 #[test]

@@ -7,7 +7,7 @@ use rankfold_eval::joint_sparse::optimality;
 use rankfold_eval::relative_error;
 use rankfold_linalg::{Cholesky, Mat, c64, map, norm, product};
 use rankfold_mmv_doa::doa;
-use rankfold_mmv_doa::mmv::{self, LeastSquares, Method, Options, Problem, solve, solve_with};
+use rankfold_mmv_doa::mmv::{self, LeastSquares, Method, Options, Problem, solve, solve_observed};
 use rankfold_prox_ops::{NonNegative, Penalty};
 use rankfold_synth::arrays::LineScene;
 use rankfold_synth::joint_sparse::{Dictionary, Mixture};
@@ -58,9 +58,10 @@ fn admm_agrees_with_the_default_at_any_scale() {
         let (a, y) = (map(dictionary.as_ref(), |x| x * scale), map(measurements.as_ref(), |x| x * scale));
         for weights in [None, Some(&weights[..])] {
             let problem = Problem { weights, ..Problem::new(a.as_ref(), y.as_ref()) };
-            let exact = solve_with(problem, &Options::with_lambda_share(share), &mut Silent).unwrap();
+            let exact = solve_observed(problem, &Options::with_lambda_share(share), &mut Silent).unwrap();
             let found =
-                solve_with(problem, &Options { tol: Some(1e-8), ..admm(exact.lambda) }, &mut Silent).unwrap();
+                solve_observed(problem, &Options { tol: Some(1e-8), ..admm(exact.lambda) }, &mut Silent)
+                    .unwrap();
             assert_eq!(found.report.status, Status::Converged);
             assert_optimal(problem, &found.x, exact.lambda);
             assert!((found.report.objective.unwrap() / exact.report.objective.unwrap() - 1.0).abs() < 1e-6);

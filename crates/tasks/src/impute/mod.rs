@@ -7,7 +7,10 @@ use std::time::Instant;
 
 pub use figures::{coefficient_map, figures, missingness_map};
 use rankfold_admm_core::Observer;
-use rankfold_formats::{Labels, Outputs, ReadOptions, TableFile, read_table, require_memory};
+use rankfold_formats::{
+    Format, Labels, Outputs, ReadOptions, TableFile, read_array_table, read_table, require_memory,
+    require_numbers,
+};
 use rankfold_impute::{ColumnReport, Fills, HeldBack, impute_observed};
 pub use rankfold_impute::{Imputation, Method, Model, Options};
 use rankfold_table::Table;
@@ -112,8 +115,12 @@ pub struct Destinations<'a> {
 }
 
 impl Input {
-    /// Reads a text table or a workbook.
+    /// Reads a text table, a workbook or an array.
     pub fn read(path: &Path, reading: &ReadOptions) -> Result<Self> {
+        if !Format::TABLES.contains(&Format::among(path, Format::MATRICES)?) {
+            let (file, has_row_labels) = (read_array_table(path, reading)?, reading.row_labels == Some(true));
+            return Ok(Self { file, path: path.to_owned(), is_transposed: false, has_row_labels });
+        }
         if reading.variable.is_some() {
             return Err(Error::Usage("`variable` does not apply to a table".into()));
         }
@@ -128,6 +135,11 @@ impl Input {
         }
         let has_row_labels = reading.transpose || reading.row_labels == Some(true);
         Ok(Self { file, path: path.to_owned(), is_transposed: reading.transpose, has_row_labels })
+    }
+
+    /// Refuses, before the solve, a path that the filled table cannot be written to.
+    pub fn check_output(&self, path: &Path) -> Result<()> {
+        Ok(require_numbers(path, &self.file.table)?)
     }
 
     /// [`run`], with errors and notes that refer to the file.

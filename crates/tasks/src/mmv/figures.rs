@@ -30,7 +30,7 @@ pub fn figures(rate: Option<u32>, output: &Output) -> Vec<NamedFigure> {
             let draw = |(title, spectra)| Panel::new(title, spectrogram(spectra, before.norm_max(), rate));
             panels.extend([("Before", before), ("After", after)].map(draw));
         }
-        None => panels.push(Panel::new("X", crate::rpca::heatmap(&output.x))),
+        None => panels.push(Panel::new("X", crate::heatmap(&output.x))),
     }
     let history = (output.report.iterations > 0).then(|| convergence(&output.report.history));
     [("rows".into(), Figure::new("Joint-sparse recovery", panels))].into_iter().chain(history).collect()
