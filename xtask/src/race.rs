@@ -66,7 +66,10 @@ fn with_python<'a>(experiment: &Experiment<'a>) -> Result<Experiment<'a>> {
     let spec = experiment.spec();
     let mut methods: Vec<Value> = spec.methods.iter().map(|method| json!(method)).collect();
     let (program, options) = (["python", "../run_rankfold.py", &spec.problem], &spec.methods[0].options);
-    methods.insert(1, json!({"name": "from Python", "program": program, "settings": {"options": options}}));
+    methods.insert(
+        1,
+        json!({"name": "from Python", "program": program, "options": {}, "settings": {"options": options}}),
+    );
     Ok(experiment.with_fields([("methods".to_owned(), methods.into())])?)
 }
 

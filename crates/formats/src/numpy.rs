@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
-use npyz::{AutoSerialize, DType, Deserialize, NpyFile, Order, TypeChar, WriterBuilder};
-use rankfold_linalg::{AnyMatrix, Mat, MatRef, Scalar, c32, c64, with_matrix, zeros};
+use npyz::{AutoSerialize, DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
+use rankfold_linalg::{AnyMatrix, Mat, MatRef, Scalar, c32, c64, map_into, with_matrix, zeros};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
+use crate::binary::read_numbers;
 use crate::error::InFile;
 use crate::limits::require_matrix;
 use crate::{Error, Result};
@@ -44,8 +45,8 @@ pub(crate) fn read_npy(path: &Path) -> Result<AnyMatrix> {
 
 /// Reads an array from a stream of at most `length` bytes.
 fn read_array(path: &Path, stream: impl Read, length: u64) -> Result<AnyMatrix> {
-    let mut stream = BufReader::with_capacity(1 << 18, stream);
-    let file = NpyFile::new(&mut stream as &mut dyn Read)
+    let mut stream = BufReader::new(stream);
+    let file = NpyHeader::from_reader(&mut stream)
         .map_err(|cause| Error::new(path, format!("this is not a NumPy array: {cause}")))?;
     let shape = match *file.shape() {
         [] => (1, 1),
@@ -69,57 +70,72 @@ fn read_array(path: &Path, stream: impl Read, length: u64) -> Result<AnyMatrix> 
             format!("it is cut short: {length} bytes cannot hold {rows}×{cols} entries"),
         ));
     }
-    let read = Reading { path, shape };
+    let word = kind.size_field() as usize / if kind.type_char() == TypeChar::Complex { 2 } else { 1 };
+    let reversed = (kind.endianness() == Endianness::Big).then_some(word);
+    let read = Reading { path, shape, order: file.order(), reversed, stream: &mut stream };
+    macro_rules! whole {
+        ($type:ty) => {
+            read.entries(|bytes| <$type>::from_le_bytes(bytes) as f64)?.into()
+        };
+    }
     Ok(match (kind.type_char(), kind.size_field()) {
-        (TypeChar::Float, 2) => read.entries(file, npyz::half::f16::to_f32)?.into(),
-        (TypeChar::Float, 4) => read.entries(file, |x: f32| x)?.into(),
-        (TypeChar::Float, 8) => read.entries(file, |x: f64| x)?.into(),
-        (TypeChar::Complex, 8) => read.entries(file, |x: c32| x)?.into(),
-        (TypeChar::Complex, 16) => read.entries(file, |x: c64| x)?.into(),
-        (TypeChar::Bool, 1) => read.entries::<bool, _>(file, f64::from)?.into(),
-        (TypeChar::Int, 1) => read.entries::<i8, _>(file, f64::from)?.into(),
-        (TypeChar::Int, 2) => read.entries::<i16, _>(file, f64::from)?.into(),
-        (TypeChar::Int, 4) => read.entries::<i32, _>(file, f64::from)?.into(),
-        (TypeChar::Int, 8) => read.entries(file, |x: i64| x as f64)?.into(),
-        (TypeChar::Uint, 1) => read.entries::<u8, _>(file, f64::from)?.into(),
-        (TypeChar::Uint, 2) => read.entries::<u16, _>(file, f64::from)?.into(),
-        (TypeChar::Uint, 4) => read.entries::<u32, _>(file, f64::from)?.into(),
-        (TypeChar::Uint, 8) => read.entries(file, |x: u64| x as f64)?.into(),
+        (TypeChar::Float, 2) => read.entries(|bytes| npyz::half::f16::from_le_bytes(bytes).to_f32())?.into(),
+        (TypeChar::Float, 4) => read.entries(f32::from_le_bytes)?.into(),
+        (TypeChar::Float, 8) => read.entries(f64::from_le_bytes)?.into(),
+        (TypeChar::Complex, 8) => {
+            read.entries(|bytes: [u8; 8]| complex::<c32, _>(&bytes, f32::from_le_bytes))?.into()
+        }
+        (TypeChar::Complex, 16) => {
+            read.entries(|bytes: [u8; 16]| complex::<c64, _>(&bytes, f64::from_le_bytes))?.into()
+        }
+        (TypeChar::Bool, 1) => read.entries(|[byte]| f64::from(byte != 0))?.into(),
+        (TypeChar::Int, 1) => whole!(i8),
+        (TypeChar::Int, 2) => whole!(i16),
+        (TypeChar::Int, 4) => whole!(i32),
+        (TypeChar::Int, 8) => whole!(i64),
+        (TypeChar::Uint, 1) => whole!(u8),
+        (TypeChar::Uint, 2) => whole!(u16),
+        (TypeChar::Uint, 4) => whole!(u32),
+        (TypeChar::Uint, 8) => whole!(u64),
         _ => return Err(unreadable()),
     })
+}
+
+fn complex<T: Scalar, const SIZE: usize>(bytes: &[u8], part: impl Fn([u8; SIZE]) -> T::Real) -> T {
+    let parts = bytes.as_chunks().0;
+    T::from_parts(part(parts[0]), part(parts[1]))
 }
 
 struct Reading<'a> {
     path: &'a Path,
     shape: (usize, usize),
+    order: Order,
+    reversed: Option<usize>,
+    stream: &'a mut dyn Read,
 }
 
 impl Reading<'_> {
-    fn entries<S: Deserialize, T: Scalar>(
-        &self,
-        file: NpyFile<&mut dyn Read>,
-        convert: impl Fn(S) -> T,
-    ) -> Result<Mat<T>> {
-        /// Stored lines that are read at a time, so that transposing them stays in cache.
-        const LINES: usize = 32;
+    fn entries<const SIZE: usize, T: Scalar>(self, number: impl Fn([u8; SIZE]) -> T) -> Result<Mat<T>> {
+        /// The fewest stored lines that are read at a time, so that turning them over fills whole cache lines,
+        const LINES: usize = 16;
+        /// and the fewest entries.
+        const ENTRIES: usize = 1 << 14;
         require_matrix(self.path, self.shape, size_of::<T>())?;
-        let mut matrix = zeros(self.shape.0, self.shape.1);
-        let mut lines =
-            if file.order() == Order::C { matrix.as_mut().transpose_mut() } else { matrix.as_mut() };
-        let (length, count) = lines.shape();
-        let mut stored = file.data::<S>().in_file(self.path)?;
-        let mut buffer = Vec::with_capacity(length * LINES.min(count));
-        for start in (0..count).step_by(LINES).take_while(|_| length > 0) {
-            let width = LINES.min(count - start);
-            buffer.clear();
-            for entry in stored.by_ref().take(length * width) {
-                let damaged = |cause| Error::new(self.path, format!("it is cut short or damaged: {cause}"));
-                buffer.push(convert(entry.map_err(damaged)?));
+        let ((rows, cols), is_by_row) = (self.shape, self.order == Order::C);
+        let mut matrix = zeros(rows, cols);
+        let (length, count) = if is_by_row { (cols, rows) } else { (rows, cols) };
+        let batch = ENTRIES.div_ceil(length.max(1)).max(if is_by_row { LINES } else { 1 });
+        let mut buffer = vec![T::default(); length * batch.min(count)];
+        for start in (0..count).step_by(batch).take_while(|_| length > 0) {
+            let lines = batch.min(count - start);
+            let stored = &mut buffer[..length * lines];
+            read_numbers(self.stream, stored, self.reversed, &number)
+                .map_err(|cause| Error::new(self.path, format!("it is cut short or damaged: {cause}")))?;
+            let stored = MatRef::from_column_major_slice(stored, length, lines);
+            match is_by_row {
+                true => map_into(matrix.subrows_mut(start, lines), stored.transpose(), |entry| entry),
+                false => map_into(matrix.subcols_mut(start, lines), stored, |entry| entry),
             }
-            lines
-                .as_mut()
-                .subcols_mut(start, width)
-                .copy_from(MatRef::from_column_major_slice(&buffer, length, width));
         }
         Ok(matrix)
     }

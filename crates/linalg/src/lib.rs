@@ -26,7 +26,7 @@ pub use error::{Error, Result, require_non_negative, require_positive};
 pub use faer::{self, Accum, Mat, MatMut, MatRef, c32, c64};
 pub use gram::{gram, spectral_bound, spectral_bound_among, spectral_norm};
 pub use low_rank::LowRank;
-pub use matrix::{AnyMatrix, adjoint, cast, map, norm, scale_columns};
+pub use matrix::{AnyMatrix, adjoint, cast, map, map_into, norm, scale_columns};
 pub use observed::{MAX_LINES, Observed, Triplet};
 pub use pattern::Pattern;
 pub use product::{multiply, product, threads_for};

@@ -65,8 +65,8 @@ impl AnyMatrix {
     }
 }
 
-/// Writes `f` of each entry of `from` to `out`, in tiles when the two are laid out differently.
-pub(crate) fn map_into<T: Copy + Sync, U: Send>(out: MatMut<U>, from: MatRef<T>, f: impl Fn(T) -> U + Sync) {
+/// Writes `f` of each entry of `from` to the column-major `out`, in tiles when the two are laid out differently.
+pub fn map_into<T: Copy + Sync, U: Send>(out: MatMut<U>, from: MatRef<T>, f: impl Fn(T) -> U + Sync) {
     assert_eq!(out.shape(), from.shape());
     let width = from.ncols().div_ceil(threads_for_pass(from.nrows() * from.ncols()));
     if width == from.ncols() {

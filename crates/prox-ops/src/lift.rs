@@ -112,11 +112,7 @@ impl<S: Shrink> Rowwise<S> {
     }
 
     /// The factors that shrink groups of these sizes, and their penalty.
-    fn ratios<R: Real>(
-        &self,
-        sizes: impl ExactSizeIterator<Item = f64>,
-        step: f64,
-    ) -> Result<(Vec<R>, f64)> {
+    fn ratios<R: Real>(&self, sizes: impl ExactSizeIterator<Item = f64>, step: f64) -> Result<(Vec<R>, f64)> {
         if let Some(weights) = self.weights.as_ref().filter(|weights| weights.len() != sizes.len()) {
             return Err(Error::input(format!(
                 "there are {} weights for {} groups",

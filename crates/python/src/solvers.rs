@@ -6,9 +6,8 @@ use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods}
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use rankfold_formats::wav::Recording;
 use rankfold_formats::{Array, Stored, Triplets};
-use rankfold_linalg::{AnyMatrix, cast};
+use rankfold_linalg::{AnyMatrix, Mat, c64};
 use rankfold_tasks::{
     NamedFigure, Report, complete as completion, doa as direction, mmv as joint, rpca as robust,
 };
@@ -180,18 +179,30 @@ pub fn doa<'py>(
     call: Call,
 ) -> PyResult<(Outcome, Located)> {
     let (snapshots, rate) = kind;
-    let data = match (snapshots, rate) {
-        (None, None) => direction::Data::Snapshots(matrix.cast()?),
-        (Some(snapshots), None) => direction::Data::Covariance(matrix.cast()?, snapshots),
-        (None, Some(rate)) if matches!(matrix, Borrowed::F64(_) | Borrowed::F32(_)) => {
-            direction::Data::Recording(Recording { samples: matrix.cast()?, rate })
+    let (mut complex, mut real) = (None::<Mat<c64>>, None::<Mat<f64>>);
+    let data = match (snapshots, rate, &matrix) {
+        (_, None, _) => {
+            let matrix = match &matrix {
+                Borrowed::C64(array) => view(array)?,
+                other => Mat::as_ref(complex.insert(other.cast()?)),
+            };
+            match snapshots {
+                Some(snapshots) => direction::Borrowed::Covariance { matrix, snapshots },
+                None => direction::Borrowed::Snapshots(matrix),
+            }
         }
+        (None, Some(rate), Borrowed::F64(array)) => {
+            direction::Borrowed::Recording { samples: view(array)?, rate: rate.into() }
+        }
+        (None, Some(rate), Borrowed::F32(_)) => direction::Borrowed::Recording {
+            samples: Mat::as_ref(real.insert(matrix.cast()?)),
+            rate: rate.into(),
+        },
         _ => return Err(refusal("`rate` is for a recording, which is real, and is not a covariance")),
     };
-    let positions = positions.as_ref().map(view).transpose()?.map(cast);
-    let (input, options) = (direction::Input { positions, ..direction::Input::new(data) }, call.options()?);
+    let (positions, options) = (positions.as_ref().map(view).transpose()?, call.options()?);
     let entries = with_view!(&matrix, view => view.nrows() * view.ncols());
-    let output = call.run(py, entries, |watch| direction::run(&input, &options, watch))?;
+    let output = call.run(py, entries, |watch| direction::run_borrowed(data, positions, &options, watch))?;
     let (report, output) = (output.report.clone(), Arc::new(output));
     let located = Located(Arc::clone(&output));
     Ok((

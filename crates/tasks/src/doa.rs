@@ -6,7 +6,8 @@ use std::time::Instant;
 use rankfold_admm_core::Observer;
 use rankfold_formats::wav::{self, Recording};
 use rankfold_formats::{Format, Labels, MatrixFile, ReadOptions, read_matrix};
-use rankfold_linalg::{AnyMatrix, Mat, c64, map};
+use rankfold_linalg::{AnyMatrix, Mat, MatRef, c64, map};
+pub use rankfold_mmv_doa::doa::Input as Borrowed;
 use rankfold_mmv_doa::doa::{self, Source};
 pub use rankfold_mmv_doa::doa::{Estimate, Method, Options, Spectrum};
 use rankfold_viz::{Axis, Colours, Figure, Heatmap, Panel, Plot, Series, Side, Style};
@@ -128,27 +129,37 @@ pub struct Output {
 
 /// Finds the sources.
 pub fn run(input: &Input, options: &Options, observer: &mut dyn Observer) -> Result<Output> {
-    let started = Instant::now();
     let data = match &input.data {
-        Data::Snapshots(matrix) => doa::Input::Snapshots(matrix.as_ref()),
+        Data::Snapshots(matrix) => Borrowed::Snapshots(matrix.as_ref()),
         Data::Covariance(matrix, snapshots) => {
-            doa::Input::Covariance { matrix: matrix.as_ref(), snapshots: *snapshots }
+            Borrowed::Covariance { matrix: matrix.as_ref(), snapshots: *snapshots }
         }
         Data::Recording(sound) => {
-            doa::Input::Recording { samples: sound.samples.as_ref(), rate: sound.rate.into() }
+            Borrowed::Recording { samples: sound.samples.as_ref(), rate: sound.rate.into() }
         }
     };
-    let estimate = doa::locate_observed(data, input.positions.as_ref().map(Mat::as_ref), options, observer)?;
+    let output = run_borrowed(data, input.positions.as_ref().map(Mat::as_ref), options, observer)?;
+    Ok(Output { report: output.report.noting(&input.notes), ..output })
+}
+
+/// [`run`], on arrays that the caller keeps.
+pub fn run_borrowed(
+    data: Borrowed,
+    positions: Option<MatRef<f64>>,
+    options: &Options,
+    observer: &mut dyn Observer,
+) -> Result<Output> {
+    let started = Instant::now();
+    let estimate = doa::locate_observed(data, positions, options, observer)?;
     let list =
         |field: fn(&Source) -> Option<f64>| estimate.sources.iter().map(field).collect::<Option<Vec<f64>>>();
-    let is_line = input.positions.as_ref().is_none_or(|positions| positions.ncols() == 1);
+    let is_line = positions.is_none_or(|positions| positions.ncols() == 1);
     let method = if options.method == Method::RootMusic {
         "root-music".into()
     } else {
         serde_json::json!(options.method)
     };
     let report = Report::new("doa", method, started, estimate.report.clone())
-        .noting(&input.notes)
         .with("sources", estimate.sources.len())
         .with("angles", estimate.angles())
         .with("elevations", list(|source| source.elevation).filter(|_| !is_line))

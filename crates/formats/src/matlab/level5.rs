@@ -8,6 +8,7 @@ use flate2::bufread::ZlibDecoder;
 use rankfold_linalg::Dense;
 
 use super::{HEADER_BYTES, Variable, damaged};
+use crate::binary::read_numbers;
 use crate::error::InFile;
 use crate::matrix::choose_variable;
 use crate::{ReadOptions, Result, require_memory};
@@ -29,8 +30,6 @@ pub(super) const COMPLEX_FLAG: u32 = 0x800;
 
 /// Bytes of memory for each number: as a double, and again in its matrix.
 const MEMORY_PER_NUMBER: f64 = 16.0;
-/// Numbers that are read at a time.
-const RUN: usize = 1 << 14;
 
 /// What precedes an element's bytes.
 #[derive(Clone, Copy)]
@@ -80,10 +79,7 @@ impl Elements<'_> {
     fn numbers_after(&mut self, tag: Tag) -> Result<Vec<f64>> {
         macro_rules! read {
             ($type:ty) => {
-                match self.is_big_endian {
-                    true => self.decode(tag, |bytes| <$type>::from_be_bytes(bytes) as f64),
-                    false => self.decode(tag, |bytes| <$type>::from_le_bytes(bytes) as f64),
-                }
+                self.decode(tag, |bytes| <$type>::from_le_bytes(bytes) as f64)
             };
         }
         match tag.kind {
@@ -109,12 +105,9 @@ impl Elements<'_> {
     ) -> Result<Vec<f64>> {
         let count = tag.length / SIZE;
         require_memory(self.path, MEMORY_PER_NUMBER * count as f64, "an array", "")?;
-        let (mut numbers, mut buffer) = (Dense::zeros(count, 1).into_vec(), vec![[0; SIZE]; RUN.min(count)]);
-        for run in numbers.chunks_mut(RUN) {
-            let bytes = buffer[..run.len()].as_flattened_mut();
-            self.stream.read_exact(bytes).map_err(|_| damaged(self.path, "an array ends early"))?;
-            run.iter_mut().zip(&buffer).for_each(|(out, &bytes)| *out = number(bytes));
-        }
+        let mut numbers = Dense::zeros(count, 1).into_vec();
+        read_numbers(&mut self.stream, &mut numbers, self.is_big_endian.then_some(SIZE), number)
+            .map_err(|_| damaged(self.path, "an array ends early"))?;
         self.skip(tag.length % SIZE + tag.padding)?;
         Ok(numbers)
     }

@@ -29,16 +29,25 @@ def _cells(column: Any) -> Array | list[str | None]:
     ]
 
 
+def _is_of_doubles(frame: Any) -> bool:
+    """Whether a frame can be handled as one array, which is far quicker than column by column."""
+    return all(kind == np.float64 for kind in frame.dtypes)
+
+
 def _filled(table: Any, fills: Fills) -> Any:
     """A copy of the table with its fills, each of the type of its column."""
+    if is_frame(table) and _is_of_doubles(table):
+        filled = type(table)(_filled(table.to_numpy(), fills), index=table.index, columns=table.columns)
+        filled.attrs = table.attrs
+        return filled
     table = table.copy()
     for position, rows, texts in fills:
         if not is_frame(table):
-            table[rows, position] = np.array(texts, dtype=float)
+            table[rows, position] = list(map(float, texts))
             continue
         column = table.iloc[:, position].copy()
         if column.infer_objects().dtype.kind in "iuf":
-            values: Any = np.array(texts, dtype=float)
+            values: Any = np.array(list(map(float, texts)))
             if column.dtype.kind in "iu" and (values % 1).any():
                 column = column.astype("Float64")
             values = values.astype(getattr(column.dtype, "numpy_dtype", column.dtype))
@@ -111,11 +120,10 @@ class Imputer(Transformer):
     def _impute(
         self, table: Any, model: _rankfold.ImputerModel | None, draws: int | None = None
     ) -> tuple[list[Any], _rankfold.ImputerModel | None, Result]:
-        if is_frame(table):
-            columns = [(str(name), _cells(column)) for name, column in table.items()]
-        else:
-            names = getattr(self, "feature_names_in_", range(table.shape[1]))
-            columns = [(str(name), column.astype(float)) for name, column in zip(names, table.T, strict=True)]
+        names = list(table) if is_frame(table) else getattr(self, "feature_names_in_", range(table.shape[1]))
+        is_mixed = is_frame(table) and not _is_of_doubles(table)
+        cells = [_cells(column) for _, column in table.items()] if is_mixed else np.asarray(table, float).T
+        columns = [(str(name), column) for name, column in zip(names, cells, strict=True)]
         options: dict[str, Any] = {"keep_codes": self.keep_codes, "fractional": self.fractional}
         if model is None:
             given = {option: getattr(self, option) for option in _COLUMN_OPTIONS}
