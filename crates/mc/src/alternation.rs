@@ -1,7 +1,7 @@
 //! What the two default solvers share: entries seen from both sides, balancing, and over-relaxation.
 
 use rankfold_linalg::{
-    Cholesky, Eigen, Mat, MatRef, Observed, Result, gram, product, scale_columns, simd, thin_svd,
+    Cholesky, Eigen, Mat, MatRef, Observed, Result, gram, product, scale_columns, simd, thin_svd, zeros,
 };
 
 /// Rows are warm-started and their partners keep moving, so more exact solves are wasted.
@@ -25,7 +25,7 @@ pub fn is_wide(entries: &Observed<f64>) -> bool {
 
 /// A factor with the components of `first`, then those of `second`.
 pub fn stacked(first: MatRef<f64>, second: MatRef<f64>) -> Mat<f64> {
-    let mut both = Mat::zeros(first.nrows() + second.nrows(), first.ncols());
+    let mut both = zeros(first.nrows() + second.nrows(), first.ncols());
     let (mut top, mut bottom) = both.split_at_row_mut(first.nrows());
     top.copy_from(first);
     bottom.copy_from(second);
@@ -34,7 +34,11 @@ pub fn stacked(first: MatRef<f64>, second: MatRef<f64>) -> Mat<f64> {
 
 /// The components of `factor` that `chosen` names, each times its own number.
 pub fn selected(factor: MatRef<f64>, chosen: &[(usize, f64)]) -> Mat<f64> {
-    Mat::from_fn(chosen.len(), factor.ncols(), |k, line| chosen[k].1 * factor[(chosen[k].0, line)])
+    let mut out = zeros(chosen.len(), factor.ncols());
+    for (line, from) in factor.col_iter().enumerate() {
+        out.col_as_slice_mut(line).iter_mut().zip(chosen).for_each(|(y, &(k, scale))| *y = scale * from[k]);
+    }
+    out
 }
 
 /// The sum of the squares.
@@ -63,6 +67,13 @@ impl Balance {
         });
         Ok(Self { values: core.s, maps })
     }
+
+    /// The factors as their singular vectors, times the singular values to this power.
+    pub fn turned(&self, factors: &[Mat<f64>; 2], power: f64) -> [Mat<f64>; 2] {
+        let scales: Vec<_> = self.values.iter().map(|value| value.powf(power - 0.5)).enumerate().collect();
+        [0, 1]
+            .map(|side| product(selected(self.maps[side].as_ref(), &scales).as_ref(), factors[side].as_ref()))
+    }
 }
 
 fn square_root(gram: Mat<f64>) -> Result<Mat<f64>> {
@@ -74,15 +85,19 @@ fn square_root(gram: Mat<f64>) -> Result<Mat<f64>> {
     Ok(vectors)
 }
 
-/// Young's optimal over-relaxation, from the decay under `relaxation` of something quadratic in the error.
+/// The optimal over-relaxation, from the decay under `relaxation` of something quadratic in the error.
 pub fn next_relaxation(relaxation: f64, progress: &[f64]) -> f64 {
-    /// Over-relaxation diverges at two, and the estimated optimum is rough.
-    const MOST: f64 = 1.7;
     let &[.., before, _, after] = progress else { return relaxation };
     let rate = (after / before).powf(0.25);
     if !(relaxation - 1.0 < rate && rate < 1.0) {
         return relaxation;
     }
-    let jacobi_squared = ((rate + relaxation - 1.0).powi(2) / (rate * relaxation * relaxation)).min(1.0);
-    (2.0 / (1.0 + (1.0 - jacobi_squared).sqrt())).min(MOST)
+    optimal_relaxation((rate + relaxation - 1.0).powi(2) / (rate * relaxation * relaxation))
+}
+
+/// Young's optimal over-relaxation, for an error that falls at this rate in a plain sweep.
+pub fn optimal_relaxation(rate: f64) -> f64 {
+    /// Over-relaxation diverges at two, and the estimated optimum is rough.
+    const MOST: f64 = 1.7;
+    (2.0 / (1.0 + (1.0 - rate.min(1.0)).sqrt())).min(MOST)
 }

@@ -1,5 +1,6 @@
 //! Reasons to distrust a completion.
 
+use rankfold_linalg::statistics::quantile;
 use rankfold_linalg::{LowRank, Observed, Pattern, Scalar};
 use serde::Serialize;
 
@@ -13,6 +14,11 @@ const MIN_OVERSAMPLING: f64 = 1.1;
 const SAFE_OVERSAMPLING: f64 = 3.0;
 /// A fit that explains this much looks exact, so the lines where it cannot be are worth naming.
 const NEARLY_EXACT: f64 = 0.99;
+
+/// Beside an entry this many times the size of most, a relative tolerance says little of the others.
+const DOMINANT: f64 = 1e3;
+/// Entries enough to tell their typical size, or how well they are fitted.
+const SAMPLE: usize = 4000;
 
 /// Facts about the data and the answer.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -87,6 +93,10 @@ pub(crate) fn diagnose<T: Scalar>(
         ));
     }
 
+    if matches!(evidence, Evidence::Fitted) {
+        warnings.extend(dominant_entry(data));
+    }
+
     let used_lines = counts[0].len() - row_coverage.empty + counts[1].len() - col_coverage.empty;
     let freedom = rank * used_lines.saturating_sub(rank);
     let oversampling = (freedom > 0).then(|| entries as f64 / freedom as f64);
@@ -130,8 +140,11 @@ pub(crate) fn diagnose<T: Scalar>(
         && explained < Some(1.0 - 1e-12)
         && oversampling.is_some_and(|times| times < SAFE_OVERSAMPLING)
     {
-        warnings.push(format!("few entries for the rank: {:.1} for each degree of freedom at rank {rank}. Weaker components may have \
- been taken for noise: observe more entries, and judge the estimates by the held-back error", oversampling.unwrap_or(0.0)));
+        warnings.push(format!(
+            "few entries for the rank: {:.1} for each degree of freedom at rank {rank}. Weaker components may \
+             have been taken for noise: observe more entries, and judge the estimates by the held-back error",
+            oversampling.unwrap_or(0.0)
+        ));
     }
     if explained.is_some_and(|explained| explained > NEARLY_EXACT) {
         // With offsets a line has one more unknown, and to tell an outlier takes one more entry again.
@@ -176,6 +189,30 @@ fn empty_lines(counts: &[usize], name: &str, has_offsets: bool) -> Option<String
     ))
 }
 
+/// A method that trusts every entry fits a huge one first, and may stop before it has fitted any other.
+fn dominant_entry<T: Scalar>(data: &Observed<T>) -> Option<String> {
+    let sizes = || data.values().iter().map(|value| value.magnitude());
+    let mut sample: Vec<f64> =
+        sizes().step_by(data.count().div_ceil(SAMPLE)).filter(|&size| size > 0.0).collect();
+    let limit = DOMINANT * quantile(&mut sample, 0.75)?;
+    let (at, size) =
+        sizes().enumerate().filter(|entry| entry.1 > limit).max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let (row, col) = position(data.pattern(), at);
+    Some(format!(
+        "the entry at row {}, column {} has size {size:.1e}, over {DOMINANT} times that of most. This method \
+         trusts it, and its tolerance is relative to it, so smaller entries may be fitted poorly: correct it, \
+         or use the default method, which fades out outliers and evens out scales",
+        row + 1,
+        col + 1
+    ))
+}
+
+/// The row and column of the entry with this index.
+fn position(pattern: &Pattern, at: usize) -> (usize, usize) {
+    let row = pattern.starts().partition_point(|&start| start <= at) - 1;
+    (row, pattern.columns(row)[at - pattern.span(row).start] as usize)
+}
+
 /// How many sets of `used_cols` columns there are that no row links.
 fn groups(pattern: &Pattern, used_cols: usize) -> usize {
     let (mut parents, mut groups): (Vec<u32>, _) = ((0..pattern.shape().1 as u32).collect(), used_cols);
@@ -199,12 +236,10 @@ fn groups(pattern: &Pattern, used_cols: usize) -> usize {
 
 /// The share of the energy of an even sample of the entries that `low_rank` accounts for.
 fn fitted_share<T: Scalar>(data: &Observed<T>, low_rank: &LowRank<T>) -> f64 {
-    const SAMPLE: usize = 4000;
-    let (pattern, count) = (data.pattern(), data.count().min(SAMPLE));
+    let count = data.count().min(SAMPLE);
     let (mut misfit, mut size) = (0.0f64, 0.0f64);
     for at in (0..count).map(|index| index * data.count() / count) {
-        let row = pattern.starts().partition_point(|&start| start <= at) - 1;
-        let col = pattern.columns(row)[at - pattern.span(row).start] as usize;
+        let (row, col) = position(data.pattern(), at);
         let value: T::Double = data.values()[at].cast();
         misfit = misfit.hypot((value - entry(low_rank, row, col)).magnitude());
         size = size.hypot(value.magnitude());

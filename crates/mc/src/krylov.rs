@@ -1,6 +1,5 @@
 //! The leading singular directions of a sparse residual, by block Lanczos on `AᵀA`.
 
-use rankfold_linalg::random::{Generator, gaussian};
 use rankfold_linalg::{
     Accum, Eigen, Mat, MatRef, Result, adjoint, gram, multiply, norm, product, scale_columns,
 };
@@ -8,18 +7,11 @@ use rankfold_linalg::{
 use crate::alternation::selected;
 use crate::kernel::Sparse;
 
-/// Orthonormal factors `U` and `V` whose spans are left out, and the factor of `Aᵀ·U`.
-#[derive(Clone, Copy)]
-pub struct Known<'a> {
-    pub left: MatRef<'a, f64>,
-    pub right: MatRef<'a, f64>,
-    pub pulled: MatRef<'a, f64>,
-}
-
-/// A growing Krylov space of `WᵀW`, where `W = (I − UUᵀ)·A·(I − VVᵀ)`, from a random block.
+/// A growing Krylov space of `WᵀW`, where `W = A·(I − VVᵀ)`.
 pub struct Krylov<'a> {
     matrix: Sparse<'a>,
-    known: Option<Known<'a>>,
+    /// The orthonormal factor `V`, whose span is left out.
+    known: Option<MatRef<'a, f64>>,
     /// Orthonormal columns, and `WᵀW` in that basis.
     basis: Mat<f64>,
     projected: Mat<f64>,
@@ -40,17 +32,36 @@ pub struct Ritz {
     pub residual: f64,
 }
 
+impl Ritz {
+    /// No estimates, of vectors this long.
+    pub fn none(length: usize) -> Self {
+        Self { values: Vec::new(), right: Mat::zeros(0, length), residual: 0.0 }
+    }
+
+    /// The largest value after the first `count`, or zero.
+    pub fn after(&self, count: usize) -> f64 {
+        self.values.get(count).copied().unwrap_or(0.0)
+    }
+
+    /// How many values exceed `level`.
+    pub fn count_above(&self, level: f64) -> usize {
+        self.values.partition_point(|&value| value > level)
+    }
+
+    /// The left vectors of the first `count` estimates, as a factor.
+    pub fn left(&self, matrix: Sparse, count: usize) -> Mat<f64> {
+        let scales: Vec<_> = self.values[..count].iter().map(|value| value.recip()).enumerate().collect();
+        matrix.apply(selected(self.right.as_ref(), &scales).as_ref())
+    }
+}
+
 impl<'a> Krylov<'a> {
-    pub fn new(
-        matrix: Sparse<'a>,
-        known: Option<Known<'a>>,
-        width: usize,
-        generator: &mut Generator,
-    ) -> Self {
-        let cols = matrix.pattern.shape().1;
-        let (basis, projected, outside) = (Mat::zeros(cols, 0), Mat::new(), gaussian(cols, width, generator));
-        let mut krylov = Self { matrix, known, basis, projected, outside, floor: 0.0, width, depth: 0 };
-        krylov.split_outside();
+    /// Starts from the columns of a block.
+    pub fn new(matrix: Sparse<'a>, known: Option<MatRef<'a, f64>>, start: Mat<f64>) -> Self {
+        let (basis, projected, width) = (Mat::zeros(start.nrows(), 0), Mat::new(), start.ncols());
+        let floor = 1e-7 * norm(start.as_ref());
+        let mut krylov = Self { matrix, known, basis, projected, outside: start, floor, width, depth: 0 };
+        remove_known(&mut krylov.outside, known);
         krylov
     }
 
@@ -59,38 +70,38 @@ impl<'a> Krylov<'a> {
         self.outside.ncols() == 0
     }
 
-    /// Takes out of `outside` what is known or in the basis, and returns the coordinates of the latter.
-    fn split_outside(&mut self) -> Mat<f64> {
-        self.floor = 1e-7 * norm(self.outside.as_ref());
-        remove_span(&mut self.outside, self.known, self.basis.as_ref())
-    }
-
     /// Grows the space to `depth` blocks.
     pub fn deepen(&mut self, depth: usize) -> Result<()> {
+        let lines = self.basis.nrows();
+        self.basis.reserve(lines, lines.min(depth * self.width));
         while self.depth < depth && !self.is_complete() {
-            // One projection leaves too much rounding error.
+            // The recurrence leaves rounding error along all earlier directions.
             let mut block = orthonormal_part(self.outside.as_ref(), self.floor)?;
-            remove_span(&mut block, self.known, self.basis.as_ref());
+            remove_known(&mut block, self.known);
+            remove_span(&mut block, self.basis.as_ref());
             let block = orthonormal_part(block.as_ref(), 0.5)?;
 
-            self.outside = adjoint(self.matrix.apply_normal(block.transpose()).as_ref());
-            if let Some(Known { pulled, .. }) = self.known {
-                let along = product(pulled, block.as_ref());
-                multiply(self.outside.as_mut(), Accum::Add, pulled.transpose(), along.as_ref(), -1.0);
-            }
+            let mut image = adjoint(self.matrix.apply_normal(block.transpose()).as_ref());
+            self.floor = 1e-7 * norm(image.as_ref());
+            remove_known(&mut image, self.known);
             let (old, size) = (self.basis.ncols(), self.basis.ncols() + block.ncols());
             self.basis.resize_with(block.nrows(), size, |i, j| block[(i, j - old)]);
-            let coordinates = self.split_outside();
-            self.projected.resize_with(size, size, |i, j| coordinates[(i.min(j), i.max(j) - old)]);
-            self.depth += 1;
+            // The image has no part along any but the last two blocks.
+            let recent = old.saturating_sub(self.width);
+            let along = remove_span(&mut image, self.basis.get(.., recent..));
+            self.projected.resize_with(size, size, |i, j| {
+                i.min(j).checked_sub(recent).map_or(0.0, |row| along[(row, i.max(j) - old)])
+            });
+            (self.outside, self.depth) = (image, self.depth + 1);
         }
         Ok(())
     }
 
-    /// The best estimates so far, at most one for each vector of the random block.
-    pub fn ritz(&self) -> Result<Ritz> {
+    /// The best estimates so far: those above `level`, and `spare` more.
+    pub fn ritz(&self, level: f64, spare: usize) -> Result<Ritz> {
         let Eigen { values, vectors } = Eigen::new(self.projected.as_ref())?;
-        let leading = values.iter().take(self.width).take_while(|&&square| square > 1e-12 * values[0]);
+        let count = values.partition_point(|&square| square > level * level) + spare;
+        let leading = values.iter().take(count).take_while(|&&square| square > 1e-12 * values[0]);
         let values: Vec<f64> = leading.map(|square| square.sqrt()).collect();
         let vectors = vectors.subcols(0, values.len());
         let in_last_block = vectors.get(vectors.nrows() - self.outside.ncols().., ..values.len().min(1));
@@ -98,18 +109,7 @@ impl<'a> Krylov<'a> {
         Ok(Ritz { values, right: product(vectors.transpose(), self.basis.transpose()), residual })
     }
 
-    /// The left vectors of the first `count` estimates, as a factor.
-    pub fn left(&self, ritz: &Ritz, count: usize) -> Mat<f64> {
-        let scales: Vec<_> = ritz.values[..count].iter().map(|value| value.recip()).enumerate().collect();
-        let mut image = self.matrix.apply(selected(ritz.right.as_ref(), &scales).as_ref());
-        if let Some(Known { left, .. }) = self.known {
-            let along = product(image.as_ref(), left.transpose());
-            multiply(image.as_mut(), Accum::Add, along.as_ref(), left, -1.0);
-        }
-        image
-    }
-
-    /// How many times the first estimate `‖W‖₂` can be, unless an event of chance 1e-8 has happened.
+    /// How many times the first estimate `‖W‖₂` can be after a Gaussian start, but for a chance of 1e-8.
     ///
     /// After `k` Lanczos steps from one random vector of `n` numbers, the square errs by a share `ε` with
     /// chance at most `1.648·√n·exp(−√ε·(2k − 1))` (Kuczyński and Woźniakowski). A block errs only if all its
@@ -125,15 +125,17 @@ impl<'a> Krylov<'a> {
     }
 }
 
-/// Projects the known right vectors and `basis` out of `block`. Returns the coordinates along `basis`.
-fn remove_span(block: &mut Mat<f64>, known: Option<Known>, basis: MatRef<f64>) -> Mat<f64> {
-    let mut remove = |basis: MatRef<f64>| {
-        let along = product(basis.transpose(), block.as_ref());
-        multiply(block.as_mut(), Accum::Add, basis, along.as_ref(), -1.0);
-        along
-    };
-    known.map(|known| remove(known.right.transpose()));
-    remove(basis)
+fn remove_known(block: &mut Mat<f64>, known: Option<MatRef<f64>>) {
+    if let Some(known) = known {
+        remove_span(block, known.transpose());
+    }
+}
+
+/// Projects orthonormal columns out of `block`, and returns its coordinates along them.
+fn remove_span(block: &mut Mat<f64>, basis: MatRef<f64>) -> Mat<f64> {
+    let along = product(basis.transpose(), block.as_ref());
+    multiply(block.as_mut(), Accum::Add, basis, along.as_ref(), -1.0);
+    along
 }
 
 /// An orthonormal basis for the directions of a tall block whose singular values exceed `floor`.

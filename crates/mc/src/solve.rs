@@ -1,6 +1,6 @@
 //! The doors into the crate.
 
-use rankfold_admm_core::{Certificate, Driver, Limits, Observer, Report, Silent, Status};
+use rankfold_admm_core::{Certificate, Driver, Limits, Observer, Report, Silent, Stall, Status};
 use rankfold_linalg::{Error, LowRank, MAX_LINES, Observed, Result, Scalar};
 
 use crate::completion::entry;
@@ -76,30 +76,38 @@ impl<'a, T: Scalar> Path<'a, T> {
     }
 
     fn solve(&mut self, goal: Goal, observer: &mut dyn Observer) -> Result<Completion<T>> {
-        let (data, unit, limits) = (self.data, self.unit, self.options.limits(Limits::new(1e-4, 2000))?);
-        let (mut low_rank, mut report) = if data.values().iter().all(|&value| value == T::default()) {
-            (
-                LowRank::zeros(data.shape().0, data.shape().1),
-                Report::direct(Status::Solved, Some(0.0), Some(0.0)),
-            )
-        } else {
-            let (driver, scaled) = (Driver::new(limits, observer), goal.in_units_of(unit));
-            let solver = self.solver.get_or_insert_with(|| {
-                Nuclear::new(to_real(data, unit), scaled, limits.tol, self.options.seed)
-            });
-            solver.retarget(scaled);
-            let report = driver.solve(solver)?;
-            (from_real::<T>(solver.answer()?)?, report)
-        };
+        let (data, unit, limits) = (
+            self.data,
+            self.unit,
+            self.options.limits(Limits { stall: Stall::NoProgressFor(1000), ..Limits::new(1e-4, 4000) })?,
+        );
+        let (mut low_rank, mut report, real_rank) =
+            if data.values().iter().all(|&value| value == T::default()) {
+                (
+                    LowRank::zeros(data.shape().0, data.shape().1),
+                    Report::direct(Status::Solved, Some(0.0), Some(0.0)),
+                    0,
+                )
+            } else {
+                let (driver, scaled) = (Driver::new(limits, observer), goal.in_units_of(unit));
+                let solver = self.solver.get_or_insert_with(|| {
+                    Nuclear::new(to_real(data, unit), scaled, limits.tol, self.options.seed)
+                });
+                solver.retarget(scaled);
+                let report = driver.solve(solver)?;
+                let answer = solver.answer();
+                let real_rank = answer.rank();
+                (from_real::<T>(answer)?, report, real_rank)
+            };
         if !T::IS_REAL && low_rank.rank() > 0 {
-            self.drop_twins(goal, &mut low_rank, &mut report, limits.tol);
+            self.drop_twins(goal, real_rank, &mut low_rank, &mut report, limits.tol);
         }
         low_rank.s.iter_mut().for_each(|value| *value *= unit);
         report.objective = report.objective.map(|objective| goal.objective_in_data_units(objective, unit));
         ["penalty", "misfit"].into_iter().for_each(|name| report.history.rescale(name, unit));
         if goal == Goal::Exact && matches!(report.status, Status::Stalled | Status::MaxIterations) {
             report.warnings.push(
-                "`exact` is slow or stalls with noise, and under about four entries for each degree of \
+                "`exact` is slow with noise, and recovers nothing under about three entries for each degree of \
                  freedom: drop it, since the default method needs only two"
                     .into(),
             );
@@ -116,7 +124,14 @@ impl<'a, T: Scalar> Path<'a, T> {
 
     /// The real form has each singular value twice, so half of those of a complex answer are leftovers. They
     /// are dropped if the gap allows. Either way the objective is recomputed for the complex answer.
-    fn drop_twins(&self, goal: Goal, low_rank: &mut LowRank<T>, report: &mut Report, tol: f64) {
+    fn drop_twins(
+        &self,
+        goal: Goal,
+        real_rank: usize,
+        low_rank: &mut LowRank<T>,
+        report: &mut Report,
+        tol: f64,
+    ) {
         let gap = report.gap.unwrap_or(1.0);
         let lower = report.objective.unwrap_or(0.0) / 2.0 * (1.0 - gap);
         let certify = |low_rank: &LowRank<T>| {
@@ -129,7 +144,7 @@ impl<'a, T: Scalar> Path<'a, T> {
             Certificate::between(lower, objective)
         };
         let mut halved = low_rank.clone();
-        halved.truncate(self.solver.as_ref().map_or(0, Nuclear::rank).div_ceil(2));
+        halved.truncate(real_rank.div_ceil(2));
         if certify(&halved).proves(tol.max(gap)) {
             *low_rank = halved;
         }

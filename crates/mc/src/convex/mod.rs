@@ -1,125 +1,134 @@
-//! The certified solver of `min ½‖P(X − A)‖² + λ‖X‖*`.
+//! The certified solver of `min ½‖P(X − A)‖² + λ‖X‖*`, and of `min ‖X‖*` subject to `P(X) = P(A)`.
 //!
 //! It alternates ridge regressions on two factors, since `‖X‖* = min (‖U‖² + ‖V‖²)/2` over `X = U·Vᵀ`.
-//! Singular directions of the residual that exceed λ become new components, so the rank finds itself. The
-//! penalty starts high and falls to λ in stages, which keeps the rank low on the way.
+//! Every few sweeps it surveys the residual, whose singular directions above λ become new components, so the rank
+//! finds itself. The penalty starts high and falls to λ in stages, which keeps the rank low on the way.
+//!
+//! A small penalty makes alternation crawl if the answer has weak components beside its strong ones. The penalty
+//! is then held above λ, and the method of multipliers makes up the difference. The exact problem has λ = 0.
 
+mod entries;
+mod outside;
+mod pace;
+mod resize;
+mod revision;
 mod survey;
 
+use entries::Entries;
+use outside::Outside;
+use pace::Pace;
 use rankfold_admm_core::{Certificate, Check, Iteration, Step, relative};
 use rankfold_linalg::random::{Generator, seeded};
-use rankfold_linalg::{LowRank, Mat, Observed, Result, adjoint, product};
+use rankfold_linalg::{LowRank, Mat, Observed, Result};
 use survey::Survey;
 
-use crate::alternation::{
-    BLOCK, Balance, CG_STEPS, MAX_BLOCK, energy, is_wide, next_relaxation, selected, tall_sides,
-};
+use crate::alternation::{BLOCK, Balance, CG_STEPS, MAX_BLOCK, is_wide};
 use crate::goal::Goal;
-use crate::kernel::{Outputs, Precision, Regression, Values};
+use crate::kernel::{Outputs, Precision, Progress, Regression, Sparse, Values};
+use crate::krylov::Ritz;
 
 /// Lowering the penalty while more than this share of the misfit is left to gain inflates the rank.
-const STAGE_TOLERANCE: f64 = 1e-2;
-/// What the penalty is multiplied by after a stage in which components entered, and after any other.
+const STAGE_TOLERANCE: f64 = 0.1;
+/// What the penalty is multiplied by after a stage in which components entered.
 const CAUTIOUS_FALL: f64 = 0.3;
-const QUICK_FALL: f64 = 0.05;
-/// The most sweeps in one stage of the falling penalty.
-const STAGE_SWEEPS: usize = 20;
-/// Sweeps between surveys at the final penalty: enough to measure the rate of convergence.
-const FINAL_SWEEPS: usize = 5;
-/// Sweeps between surveys while more components are waiting, and polishing would be wasted.
-const CROWDED_SWEEPS: usize = 2;
-
+/// Below this share of the data's norm, a penalty is small: it no longer keeps the regressions well conditioned.
+const SMALL_PENALTY: f64 = 1e-2;
 /// A gap is worth proving once the objective has only this share of the tolerance left to gain.
-const OBJECTIVE_SHARE: f64 = 1e-3;
-
-/// The gap over its guess, before one has been proved.
+const OBJECTIVE_SHARE: f64 = 2e-3;
+/// The gap over its guess, before one has been surveyed.
 const FIRST_CALIBRATION: f64 = 0.3;
 
 /// The solver's state. The data must be of about unit size, and not all zero.
 pub struct Nuclear {
-    sides: [Observed<f64>; 2],
+    entries: Entries,
     is_wide: bool,
     goal: Goal,
     tol: f64,
     generator: Generator,
     factors: [Mat<f64>; 2],
-    /// The singular values, if the factors are balanced.
-    values: Option<Vec<f64>>,
-    residual: Vec<f64>,
     /// About the spectral norm of the data, once a survey has seen it.
     top: Option<f64>,
-    /// The λ of this stage.
+    /// The λ of this stage, and whether a gap can be proved at it.
     penalty: f64,
+    is_final: bool,
+    /// The width of the next search; whether the last one was filled; and whether searches have become futile.
     block: usize,
-    crowded: bool,
-    relaxation: f64,
-    /// What each sweep since the last survey gained, and how many more sweeps are due before the next.
-    gains: Vec<f64>,
+    is_crowded: bool,
+    is_quiet: bool,
+    /// The strongest direction of the residual that is known to be left out, over the penalty.
+    left_out: f64,
+    /// Whether some component is too weak for a small penalty to settle.
+    has_weak: bool,
+    pace: Pace,
+    /// What the last sweep since a survey gained, and how many more are due before the next.
+    gain: Option<f64>,
     sweeps_left: usize,
-    /// A guess at the gap from the last sweep's gain, and how many times larger the gap last proved to be.
+    /// A guess at the gap from the last sweep's gain, and how many times larger the last survey found it.
     movement: f64,
     calibration: f64,
-    /// The survey of the present factors, if a certificate has made one.
+    /// The survey of the present factors, and the directions outside them, as far as they have been made.
     survey: Option<Survey>,
+    directions: Option<Ritz>,
+    /// Whether that survey makes a proof look possible.
+    is_hopeful: bool,
 }
 
 impl Nuclear {
     pub fn new(entries: Observed<f64>, goal: Goal, tol: f64, seed: u64) -> Self {
-        let (is_wide, sides) = (is_wide(&entries), tall_sides(entries));
-        let (rows, cols) = sides[0].shape();
+        let (is_wide, entries) = (is_wide(&entries), Entries::new(entries));
+        let (rows, cols) = entries.data().shape();
+        // The first search is as wide as the rank that the entries could recover with ease.
+        let block = (entries.per_line() / 4 + BLOCK / 2).clamp(BLOCK, MAX_BLOCK) / BLOCK * BLOCK;
         Self {
-            residual: sides[0].values().to_vec(),
-            sides,
+            entries,
             is_wide,
             goal,
             tol,
             generator: seeded(seed),
             factors: [Mat::zeros(0, rows), Mat::zeros(0, cols)],
-            values: Some(Vec::new()),
             top: None,
             penalty: f64::INFINITY,
-            block: BLOCK,
-            crowded: false,
-            relaxation: 1.0,
-            gains: Vec::new(),
+            is_final: false,
+            block,
+            is_crowded: false,
+            is_quiet: false,
+            left_out: 0.0,
+            has_weak: false,
+            pace: Pace::default(),
+            gain: None,
             sweeps_left: 0,
             movement: 1.0,
             calibration: FIRST_CALIBRATION,
             survey: None,
+            directions: None,
+            is_hopeful: false,
         }
     }
 
-    /// Turns to another goal, starting from the answer so far.
+    /// Turns to another λ, starting from the answer so far.
     pub fn retarget(&mut self, goal: Goal) {
-        (self.goal, self.survey, self.sweeps_left, self.movement) = (goal, None, 0, 1.0);
-        self.gains.clear();
-        self.penalty = self.lambda().max(CAUTIOUS_FALL * self.penalty);
-        (self.relaxation, self.calibration) = (1.0, FIRST_CALIBRATION);
+        (self.goal, self.sweeps_left, self.movement, self.calibration) = (goal, 0, 1.0, FIRST_CALIBRATION);
+        self.penalty = self.least_penalty().max(CAUTIOUS_FALL * self.penalty);
+        self.is_final = self.top.is_some() && self.penalty <= self.least_penalty();
+        (self.is_quiet, self.directions) = (false, None);
     }
 
-    pub fn rank(&self) -> usize {
-        self.factors[0].nrows()
+    /// The answer that the last certificate was for.
+    pub fn answer(&self) -> LowRank<f64> {
+        let answer = self.survey.as_ref().expect("a run ends with a certificate").answer();
+        if self.is_wide { answer.into_transpose() } else { answer }
     }
 
-    pub fn answer(&mut self) -> Result<LowRank<f64>> {
-        let (s, bases) = self.singular()?;
-        let [u, v] = bases.map(|basis| adjoint(basis.as_ref()));
-        Ok(if self.is_wide { LowRank { u: v, s, v: u } } else { LowRank { u, s, v } })
-    }
-
-    /// The singular values, and the singular vectors as factors.
-    fn singular(&mut self) -> Result<(Vec<f64>, [Mat<f64>; 2])> {
-        let values = self.balance()?;
-        let scales: Vec<_> = values.iter().map(|value| value.sqrt().recip()).enumerate().collect();
-        Ok((values, self.factors.each_ref().map(|factor| selected(factor.as_ref(), &scales))))
-    }
-
-    /// The final penalty. The exact problem takes one so small that the misfit is far below the tolerance.
-    fn lambda(&self) -> f64 {
+    /// λ. The exact problem takes a penalty so small that the misfit is far below the tolerance.
+    fn least_penalty(&self) -> f64 {
         match self.goal {
             Goal::Penalized(lambda) => lambda,
             Goal::Exact => (1e-4 * self.tol).clamp(1e-11, 1e-8) * self.top.unwrap_or(1.0),
         }
+    }
+
+    fn is_penalty_small(&self) -> bool {
+        self.penalty < SMALL_PENALTY * self.top.unwrap_or(0.0)
     }
 
     /// The precision that the residual needs, if its spectrum is to be right to this share of the penalty.
@@ -127,54 +136,50 @@ impl Nuclear {
         Precision::resolving(accuracy.min(1.0) * self.top.map_or(1.0, |top| self.penalty / top))
     }
 
-    /// Regresses one side's factor on the other's. The rows' turn also renews the residual.
-    fn regress(&mut self, side: usize, steps: usize, precision: Precision) -> f64 {
+    /// Regresses one side's factor on the other's.
+    fn regress(&mut self, side: usize) -> Progress {
+        let precision = self.precision(self.movement.max(self.tol).min(1e-2));
+        // Over-relaxation overshoots a large first step. It also keeps quick modes ringing, which a survey would see.
+        let is_plain = if self.pace.is_slow { self.sweeps_left == 1 } else { self.gain.is_none() };
+        let is_delicate = self.has_weak && self.is_penalty_small();
+        let steps = match self.is_crowded || self.gain.is_none() {
+            true => 1,
+            false => self.pace.steps + if is_delicate { CG_STEPS } else { 0 },
+        };
+        let persistent = self.is_penalty_small() && !self.has_weak;
+        let (Sparse { pattern, values, .. }, count) =
+            (self.entries.targets(side, precision), self.entries.data().count());
         let [left, right] = &mut self.factors;
         let (own, other) = if side == 0 { (left, right) } else { (right, left) };
+        let per_entry = own.ncols() as f64 / count as f64;
+        let typical: Vec<f64> =
+            self.pace.stiffness[..own.nrows()].iter().map(|stiffness| stiffness * per_entry).collect();
         let problem = Regression {
-            entries: &self.sides[side],
+            pattern,
+            targets: values,
             weights: Values::Ones,
             means: other.as_ref(),
             variances: None,
+            typical: (steps <= CG_STEPS).then_some(&typical),
             ridge: &vec![self.penalty; other.nrows()],
             fixed: None,
             steps,
-            persistent: self.penalty < 1e-2 * self.top.unwrap_or(0.0),
-            relaxation: self.relaxation,
+            persistent,
+            relaxation: if is_plain { 1.0 } else { self.pace.relaxation },
             precision,
         };
-        problem.improve(own, Outputs { residual: (side == 0).then_some(&mut self.residual), inverse: None })
+        problem.improve(own, Outputs::default())
     }
 
-    /// Turns the factors to singular vectors, and returns the singular values.
-    fn balance(&mut self) -> Result<Vec<f64>> {
-        if self.values.is_none() {
-            let Balance { values, maps } = Balance::new(self.factors[0].as_ref(), self.factors[1].as_ref())?;
-            self.factors = [0, 1].map(|side| product(maps[side].as_ref(), self.factors[side].as_ref()));
-            self.values = Some(values);
-        }
-        Ok(self.values.clone().unwrap_or_default())
-    }
-
-    /// Lets components enter and leave, and plans the sweeps that follow.
-    fn revise(&mut self) -> Result<()> {
-        let survey = self.survey.take().map_or_else(|| self.look(false), Ok)?;
-        let entering = survey.entering();
-        (self.factors, self.values) = (survey.resized(self.sides[0].pattern(), self.penalty), None);
-        self.relaxation = next_relaxation(self.relaxation, self.gains.get(1..).unwrap_or_default());
-        self.gains.clear();
-        self.crowded = entering == self.block;
-        self.block = (2 * entering).next_multiple_of(BLOCK).clamp(BLOCK, MAX_BLOCK);
-        if !self.crowded {
-            self.penalty =
-                self.lambda().max(self.penalty * if entering > 0 { CAUTIOUS_FALL } else { QUICK_FALL });
-        }
-        self.sweeps_left = match self.crowded {
-            true => CROWDED_SWEEPS,
-            false if self.penalty > self.lambda() => STAGE_SWEEPS,
-            false => FINAL_SWEEPS,
-        };
-        Ok(())
+    /// The survey of the present factors.
+    fn take_survey(&mut self) -> Result<Survey> {
+        let accuracy = 0.1 * self.movement.max(self.tol).min(1.0);
+        // Squares of a very small residual would underflow in single precision.
+        let precisions =
+            [self.precision(accuracy), Precision::resolving((0.1 * self.tol).min(1e5 * self.penalty))];
+        self.survey
+            .take()
+            .map_or_else(|| Survey::new(&self.entries, &self.factors, self.penalty, precisions), Ok)
     }
 }
 
@@ -183,47 +188,63 @@ impl Iteration for Nuclear {
         if self.sweeps_left == 0 {
             self.revise()?;
         }
-        let is_final = !self.crowded && self.penalty <= self.lambda();
-        let precision = self.precision(self.movement.max(self.tol).min(STAGE_TOLERANCE));
-        let gain = self.regress(1, CG_STEPS, precision) + self.regress(0, CG_STEPS, precision);
-        self.values = None;
-        self.gains.push(gain);
+        let [first, Progress { gain, misfit }] = [1, 0].map(|side| self.regress(side));
+        let (gain, rank) = (first.gain + gain, self.factors[0].nrows());
+        let rate = self.gain.replace(gain).map_or(1.0, |last| relative(gain, last).min(1.0));
         self.sweeps_left -= 1;
-        // Where rows have few entries for the rank, balancing costs more than a sweep, and can wait.
-        let (rank, entries) = (self.factors[0].nrows(), &self.sides[0]);
-        if rank * (entries.shape().0 + entries.shape().1) < entries.count() {
-            self.balance()?;
-        }
-
-        let misfit = energy(&self.residual);
-        let rate = if let [.., last, _] = self.gains[..] { relative(gain, last).min(1.0) } else { 1.0 };
-        if !is_final && !self.crowded && gain < STAGE_TOLERANCE * misfit * (1.0 - rate) {
-            self.sweeps_left = 0;
-        }
         // A gain is about the squared gradient over the share observed, and the gap is that gradient over λ.
         // What remains is that times the rate of convergence.
+        let remaining = gain * rate;
         self.movement =
-            relative((self.sides[0].share() * gain * rate / rank.max(1) as f64).sqrt(), self.penalty);
-        let is_near = self.calibration * self.movement <= self.tol
-            && gain * rate <= OBJECTIVE_SHARE * self.tol * misfit;
-        let check = if is_final && is_near { Check::Gap } else { Check::Skip };
-        let residual = self.movement * self.penalty / self.lambda();
+            relative((self.entries.data().share() * remaining / rank.max(1) as f64).sqrt(), self.penalty);
+
+        let can_prove = self.is_final && !self.is_crowded;
+        let objective = misfit / 2.0 + self.penalty * self.factors[1].squared_norm_l2();
+        let is_settled = remaining <= OBJECTIVE_SHARE * self.tol * objective;
+        if can_prove && is_settled && self.calibration * self.movement <= self.tol {
+            self.sweeps_left = self.sweeps_left.min(self.pace.is_slow.into());
+        } else if !self.is_final && !self.is_crowded && gain < STAGE_TOLERANCE * misfit * (1.0 - rate) {
+            self.sweeps_left = 0;
+        }
+        self.is_hopeful = false;
+        if can_prove && self.sweeps_left == 0 {
+            let survey = self.take_survey()?;
+            let gap = survey.rough_gap(&self.entries, self.goal, survey.norm(self.left_out * self.penalty)?);
+            self.calibration = (gap / self.movement).clamp(0.1, 1000.0);
+            let lags = self.entries.is_shifted() && self.lag(&survey) > self.allowed_lag();
+            self.is_hopeful = is_settled && gap <= self.tol && !lags;
+            self.survey = Some(survey);
+        } else if self.sweeps_left > 0 && !self.pace.is_slow && rank < self.entries.per_line() {
+            // Alternation is slow to balance strong components. With few entries for the rank, that can wait.
+            self.factors =
+                Balance::new(self.factors[0].as_ref(), self.factors[1].as_ref())?.turned(&self.factors, 0.5);
+        }
+
         let measures = vec![
             ("rank", rank as f64),
             ("penalty", self.penalty),
             ("misfit", misfit.sqrt()),
             ("change", self.movement),
         ];
+        let check = if self.is_hopeful { Check::Gap } else { Check::Skip };
+        let residual = if self.is_final {
+            self.calibration * self.movement
+        } else {
+            self.penalty / self.least_penalty()
+        };
         Ok(Step { residual, check, measures })
     }
 
     fn certificate(&mut self) -> Result<Certificate> {
-        let survey = self.look(true)?;
-        let certificate = survey.certificate;
-        if survey.entering() == 0 {
-            self.calibration = (certificate.gap.unwrap_or(1.0) / self.movement).clamp(0.1, 100.0);
-        }
-        (self.survey, self.sweeps_left) = (Some(survey), 0);
+        let survey = self.take_survey()?;
+        let misfit = survey.misfit(&self.entries);
+        let certify =
+            |outside: f64| survey.norm(outside).map(|norm| survey.certificate(self.goal, misfit, norm));
+        let gap = |outside: f64| Ok(certify(outside)?.gap.unwrap_or(1.0));
+        let outside = Outside::new(&self.entries, &survey, BLOCK, &mut self.generator);
+        let (directions, bound) = outside.bound(self.penalty, self.tol, !self.is_hopeful, gap)?;
+        let certificate = certify(bound)?;
+        (self.survey, self.directions, self.sweeps_left) = (Some(survey), Some(directions), 0);
         Ok(certificate)
     }
 }

@@ -1,130 +1,144 @@
-//! A look at the spectrum of the residual `R`, which says how to change the rank, and proves the gap.
+//! The residual `R` along the present components, and the gap that follows.
 
 use rankfold_admm_core::Certificate;
-use rankfold_linalg::{Accum, Mat, MatRef, Pattern, Result, multiply, product, simd, spectral_norm};
+use rankfold_linalg::{Accum, Dense, Eigen, LowRank, Mat, Result, adjoint, gram, multiply, product, simd};
 
-use super::Nuclear;
-use crate::alternation::{energy, selected, stacked};
+use super::entries::Entries;
+use crate::alternation::{Balance, energy, selected};
+use crate::goal::Goal;
 use crate::kernel::{Precision, Sparse, Values};
-use crate::krylov::{Known, Krylov, Ritz};
 
-/// The Krylov depth that finds directions worth adding. With less, weak ones are found late.
-const FIRST_DEPTH: usize = 3;
-/// A proof takes as many of these depths as it needs.
-const DEPTHS: [usize; 7] = [4, 6, 9, 13, 19, 28, 40];
+enum Residual {
+    Single(Dense<f32>),
+    Double(Dense<f64>),
+}
 
 pub struct Survey {
-    /// Orthonormal factors: the present components, then those that enter.
-    bases: [Mat<f64>; 2],
-    /// The singular values of the present components.
-    values: Vec<f64>,
-    /// `uᵀ·R·v` for every component.
-    slopes: Vec<f64>,
-    pub certificate: Certificate,
+    residual: Residual,
+    /// The singular vectors `U` and `V`, as factors.
+    pub bases: [Mat<f64>; 2],
+    /// The singular values.
+    pub values: Vec<f64>,
+    /// `Uᵀ·R·V`.
+    pub slopes: Mat<f64>,
+    /// How many components belong to the answer. The rest are guards.
+    rank: usize,
+    /// `⟨R, A⟩` and `‖R‖²`.
+    overlap: f64,
+    energy: f64,
+    /// `RᵀR·V` in a basis that starts with `V`, as the first columns of a square matrix.
+    normal: Mat<f64>,
+    /// The norm of the part of `RᵀR·V` that is outside `V`.
+    pub leak: f64,
 }
 
 impl Survey {
-    /// How many new directions of the residual exceed the penalty.
-    pub fn entering(&self) -> usize {
-        self.slopes.len() - self.values.len()
+    /// The residual is computed in the first precision, and kept and multiplied in the second.
+    pub fn new(
+        entries: &Entries,
+        factors: &[Mat<f64>; 2],
+        penalty: f64,
+        precisions: [Precision; 2],
+    ) -> Result<Self> {
+        let balance = Balance::new(factors[0].as_ref(), factors[1].as_ref())?;
+        let ([left, right], values) = (balance.turned(factors, 0.0), balance.values);
+        let (targets, data, pair) =
+            (entries.targets(0, precisions[0]), entries.data(), factors.each_ref().map(Mat::as_ref));
+        let (overlap, energy, residual) = if precisions[1] == Precision::Single {
+            let mut residual = Dense::<f32>::zeros(data.count(), 1);
+            targets.residual(pair, &mut residual);
+            let overlap = simd::accumulate(&residual, data.values(), |r, a| f64::from(r) * a);
+            (overlap, simd::dot(&residual, &residual), Residual::Single(residual))
+        } else {
+            let mut residual = Dense::<f64>::zeros(data.count(), 1);
+            targets.residual(pair, &mut residual);
+            (simd::dot(&residual, data.values()), energy(&residual), Residual::Double(residual))
+        };
+
+        let pushed = residual.matrix(entries).apply(right.as_ref());
+        let slopes = product(left.as_ref(), pushed.transpose());
+        let mut image = residual.matrix(entries).apply_transposed(pushed.as_ref());
+        let inside = product(image.as_ref(), right.transpose());
+        multiply(image.as_mut(), Accum::Add, inside.as_ref(), right.as_ref(), -1.0);
+        let (leaks, count) = (Eigen::new(gram(image.as_ref()).as_ref())?, values.len());
+        let leak = |k: usize| leaks.values.get(k).map_or(0.0, |square| square.max(0.0).sqrt());
+        let normal = Mat::from_fn(2 * count + 1, 2 * count + 1, |k, l| match k.checked_sub(count) {
+            _ if l >= count || k == 2 * count => 0.0,
+            None => inside[(k, l)],
+            Some(k) => leak(k) * leaks.vectors[(l, k)],
+        });
+
+        let is_guard = |k: &usize| penalty - slopes[(*k, *k)] > 2.0 * data.share() * values[*k];
+        let rank = count - (0..count).rev().take_while(is_guard).count();
+        Ok(Self {
+            residual,
+            bases: [left, right],
+            values,
+            slopes,
+            rank,
+            overlap,
+            energy,
+            normal,
+            leak: leak(0),
+        })
     }
 
-    /// The factors after an exact line search on each singular value. New components enter, and weak ones
-    /// leave, at once, where alternation alone would take many sweeps.
-    pub fn resized(&self, pattern: &Pattern, penalty: f64) -> [Mat<f64>; 2] {
-        let seen = Sparse { pattern, values: Values::Ones, precision: Precision::Single };
-        let curvatures = seen.coverage(self.bases[0].as_ref(), self.bases[1].as_ref());
-        let size = |k: usize| self.values.get(k).unwrap_or(&0.0) + (self.slopes[k] - penalty) / curvatures[k];
-        let kept: Vec<_> =
-            (0..self.slopes.len()).filter(|&k| size(k) > 0.0).map(|k| (k, size(k).sqrt())).collect();
-        self.bases.each_ref().map(|basis| selected(basis.as_ref(), &kept))
+    pub fn residual<'a>(&'a self, entries: &'a Entries) -> Sparse<'a> {
+        self.residual.matrix(entries)
+    }
+
+    /// The answer, as a tall matrix.
+    pub fn answer(&self) -> LowRank<f64> {
+        let [u, v] = self.bases.each_ref().map(|basis| adjoint(basis.subrows(0, self.rank)));
+        LowRank { u, s: self.values[..self.rank].to_vec(), v }
+    }
+
+    /// The answer's squared distance from the data.
+    pub fn misfit(&self, entries: &Entries) -> f64 {
+        let scales: Vec<_> = self.values[..self.rank].iter().copied().enumerate().collect();
+        entries
+            .misfit([self.bases[0].subrows(0, self.rank), selected(self.bases[1].as_ref(), &scales).as_ref()])
+    }
+
+    /// The squared change of the targets that [`Entries::shift`] would make with this share.
+    pub fn multiplier_step(&self, entries: &Entries, share: f64) -> f64 {
+        let squared = |(shift, residual): (f64, f64)| (share * residual - shift).powi(2);
+        match &self.residual {
+            Residual::Single(residual) => {
+                entries.shifts().zip(residual.iter().map(|&x| x.into())).map(squared).sum()
+            }
+            Residual::Double(residual) => entries.shifts().zip(residual.iter().copied()).map(squared).sum(),
+        }
+    }
+
+    /// A bound on `‖R‖₂`, from one on the norm of its part outside `V`. That stands for the rest of `RᵀR`.
+    pub fn norm(&self, outside: f64) -> Result<f64> {
+        let (count, mut bound) = (self.values.len(), self.normal.clone());
+        (count..=2 * count).for_each(|k| bound[(k, k)] = (outside * outside).min(self.energy));
+        let rounding = if matches!(self.residual, Residual::Single(_)) { 1e-6 } else { 1e-14 };
+        Ok((Eigen::values(bound.as_ref())?[0].max(0.0).sqrt() * (1.0 + rounding)).min(self.energy.sqrt()))
+    }
+
+    /// The objective and the gap, given the answer's misfit and a bound on `‖R‖₂`.
+    pub fn certificate(&self, goal: Goal, misfit: f64, norm: f64) -> Certificate {
+        let shape = (self.bases[0].ncols(), self.bases[1].ncols());
+        let objective = goal.objective(misfit, self.values[..self.rank].iter().sum(), shape);
+        Certificate::between(goal.lower_bound(self.overlap, self.energy, norm), objective)
+    }
+
+    /// That gap, with a misfit that is cheap to find.
+    pub fn rough_gap(&self, entries: &Entries, goal: Goal, norm: f64) -> f64 {
+        let misfit = if entries.is_shifted() { self.misfit(entries) } else { self.energy };
+        self.certificate(goal, misfit, norm).gap.unwrap_or(1.0)
     }
 }
 
-impl Nuclear {
-    /// Surveys the residual. To `prove` a gap, it first recomputes the residual from the data.
-    pub(super) fn look(&mut self, prove: bool) -> Result<Survey> {
-        let (values, [left, right]) = self.singular()?;
-        if prove {
-            self.regress(0, 0, Precision::Double);
-        }
-
-        let accuracy = 0.1 * if prove { self.tol } else { self.movement.max(self.tol) };
-        // Squares of a very small residual would underflow in single precision.
-        let precision = Precision::resolving(accuracy.min(1e5 * self.penalty));
-        let matrix =
-            Sparse { pattern: self.sides[0].pattern(), values: Values::Double(&self.residual), precision };
-        let pulled = matrix.apply_transposed(left.as_ref());
-        let core = product(pulled.as_ref(), right.transpose());
-
-        let known = Known { left: left.as_ref(), right: right.as_ref(), pulled: pulled.as_ref() };
-        let lambda = self.lambda();
-        let mut krylov = Krylov::new(matrix, Some(known), self.block, &mut self.generator);
-        krylov.deepen(FIRST_DEPTH)?;
-        let mut ritz = krylov.ritz()?;
-        let mut certificate = Certificate::default();
-        if prove {
-            let outside = bound_outside(&mut krylov, &mut ritz, lambda, self.tol)?;
-            let pushed = matrix.apply(right.as_ref());
-            let sides = [
-                leak(pulled.clone(), core.as_ref(), right.as_ref())?,
-                leak(pushed, core.transpose(), left.as_ref())?,
-            ];
-            // The norm of a block matrix is at most that of the matrix of its blocks' norms.
-            let blocks = rankfold_linalg::faer::mat![
-                [spectral_norm(core.as_ref())?, sides[0]],
-                [sides[1], outside.min(f64::MAX.sqrt() / 4.0)]
-            ];
-            let rounding = if precision == Precision::Single { 1e-6 } else { 1e-14 };
-            let misfit = energy(&self.residual);
-            let norm = (spectral_norm(blocks.as_ref())? * (1.0 + rounding)).min(misfit.sqrt());
-            let overlap = simd::dot(&self.residual, self.sides[0].values());
-            let objective = self.goal.objective(misfit, values.iter().sum(), self.sides[0].shape());
-            certificate = Certificate::between(self.goal.lower_bound(overlap, misfit, norm), objective);
-        }
-
-        let first = ritz.values.first().copied().unwrap_or(0.0);
-        if self.top.is_none() && first > 0.0 {
-            (self.top, self.penalty) = (Some(first), first / 2.0);
-        }
-        self.penalty = self.penalty.max(self.goal.lambda().unwrap_or(0.0));
-        let entering = ritz.values.partition_point(|&value| value > self.penalty);
-        let new_left = krylov.left(&ritz, entering);
-        let bases = [
-            stacked(left.as_ref(), new_left.as_ref()),
-            stacked(right.as_ref(), ritz.right.subrows(0, entering)),
-        ];
-        let slopes =
-            (0..values.len()).map(|k| core[(k, k)]).chain(ritz.values[..entering].iter().copied()).collect();
-        Ok(Survey { bases, values, slopes, certificate })
-    }
-}
-
-/// The spectral norm of the part of `image` outside an orthonormal factor, given the part inside.
-fn leak(mut image: Mat<f64>, inside: MatRef<f64>, basis: MatRef<f64>) -> Result<f64> {
-    multiply(image.as_mut(), Accum::Add, inside, basis, -1.0);
-    spectral_norm(image.as_ref())
-}
-
-/// A bound on the residual's norm outside the present components, sharp enough to compare with λ.
-///
-/// A Krylov estimate errs low. Far below λ, the most that it can err by is added. Near λ it is converged,
-/// and its residual is added.
-fn bound_outside(krylov: &mut Krylov, ritz: &mut Ritz, lambda: f64, tol: f64) -> Result<f64> {
-    let mut depths = DEPTHS.iter();
-    loop {
-        let first = ritz.values.first().copied().unwrap_or(0.0);
-        let (square, mut bound) =
-            (first * first, if first > 0.0 { first * krylov.uncertainty() } else { 0.0 });
-        let distance = (lambda * lambda - square).abs();
-        let converged = ritz.residual <= (0.25 * distance).max(0.2 * tol * square).min(1e-3 * square);
-        if converged {
-            bound = bound.min((square + ritz.residual).sqrt());
-        }
-        match depths.next() {
-            Some(&depth) if !converged && bound > 0.95 * lambda => krylov.deepen(depth)?,
-            _ => return Ok(bound),
-        }
-        *ritz = krylov.ritz()?;
+impl Residual {
+    fn matrix<'a>(&'a self, entries: &'a Entries) -> Sparse<'a> {
+        let (values, precision) = match self {
+            Self::Single(values) => (Values::Single(values), Precision::Single),
+            Self::Double(values) => (Values::Double(values), Precision::Double),
+        };
+        Sparse { pattern: entries.data().pattern(), values, precision }
     }
 }

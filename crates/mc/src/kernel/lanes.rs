@@ -2,7 +2,7 @@
 
 use pulp::bytemuck::{self, Pod};
 use pulp::{Simd, WithSimd};
-use rankfold_linalg::Real;
+use rankfold_linalg::{MatRef, Real, Scalar};
 
 /// The precision of a kernel's arithmetic. What goes in and comes out is always double.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,7 +41,7 @@ pub trait Kernel {
 
 /// An instruction set and a precision.
 pub trait Lanes: Copy + Send + Sync {
-    type Real: Real + Pod;
+    type Real: Real + Pod + Scalar;
     type Vector: Pod + Send + Sync;
     const COUNT: usize = size_of::<Self::Vector>() / size_of::<Self::Real>();
 
@@ -58,6 +58,80 @@ pub trait Lanes: Copy + Send + Sync {
     #[inline(always)]
     fn zero(self) -> Self::Vector {
         bytemuck::Zeroable::zeroed()
+    }
+
+    /// Adds the sum of each vector to its place in `totals`. That takes half the work of four sums apart.
+    #[inline(always)]
+    fn add_sums(self, [a, b, c, d]: [Self::Vector; 4], totals: &mut [Self::Real; 4]) {
+        if Self::COUNT < 4 {
+            totals.iter_mut().zip([a, b, c, d]).for_each(|(total, vector)| *total += self.sum(vector));
+            return;
+        }
+        let mut quarters = [self.pair_sums(self.pair_sums(a, b), self.pair_sums(c, d))];
+        let mut sums = *totals;
+        for quarter in numbers::<Self>(&mut quarters).as_chunks::<4>().0 {
+            sums = [sums[0] + quarter[0], sums[1] + quarter[1], sums[2] + quarter[2], sums[3] + quarter[3]];
+        }
+        *totals = sums;
+    }
+
+    /// `[a₀ + a₁, a₂ + a₃, b₀ + b₁, b₂ + b₃]`, in every run of four lanes. It compiles to two shuffles and a sum.
+    #[inline(always)]
+    fn pair_sums(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        let (mut given, mut picked) = ([a, b], [self.zero(); 2]);
+        let (from, to) = (numbers::<Self>(&mut given), numbers::<Self>(&mut picked));
+        for lane in 0..Self::COUNT {
+            let first = lane / 2 % 2 * Self::COUNT + lane / 4 * 4 + lane % 2 * 2;
+            (to[lane], to[Self::COUNT + lane]) = (from[first], from[first + 1]);
+        }
+        self.add(picked[0], picked[1])
+    }
+
+    /// Rounds `from` into the first numbers of `to`. Short lines are quickest in runs of four.
+    #[inline(always)]
+    fn narrow(self, from: &[f64], to: &mut [Self::Vector]) {
+        let ((fours, rest), to) = (from.as_chunks::<4>(), &mut numbers::<Self>(to)[..from.len()]);
+        let (to_fours, to_rest) = to.as_chunks_mut::<4>();
+        for (to, from) in to_fours.iter_mut().zip(fours) {
+            *to =
+                [Real::narrow(from[0]), Real::narrow(from[1]), Real::narrow(from[2]), Real::narrow(from[3])];
+        }
+        to_rest.iter_mut().zip(rest).for_each(|(y, &x)| *y = Real::narrow(x));
+    }
+
+    /// Rounds a column of `factor` into the first numbers of `to`.
+    #[inline(always)]
+    fn read_column(self, factor: MatRef<f64>, index: usize, to: &mut [Self::Vector]) {
+        let column = factor.col(index);
+        match column.try_as_col_major() {
+            Some(column) => self.narrow(column.as_slice(), to),
+            None => {
+                numbers::<Self>(to).iter_mut().zip(column.iter()).for_each(|(y, &x)| *y = Real::narrow(x))
+            }
+        }
+    }
+
+    /// `to += from`, as far as both reach.
+    #[inline(always)]
+    fn add_widened(self, from: &[Self::Vector], to: &mut [f64]) {
+        let from: &[Self::Real] = bytemuck::cast_slice(from);
+        let length = from.len().min(to.len());
+        let ((fours, rest), (to_fours, to_rest)) =
+            (from[..length].as_chunks::<4>(), to[..length].as_chunks_mut::<4>());
+        for (to, from) in to_fours.iter_mut().zip(fours) {
+            *to = [
+                to[0] + from[0].widen(),
+                to[1] + from[1].widen(),
+                to[2] + from[2].widen(),
+                to[3] + from[3].widen(),
+            ];
+        }
+        to_rest.iter_mut().zip(rest).for_each(|(y, x)| *y += x.widen());
+    }
+
+    #[inline(always)]
+    fn negate(self, line: &mut [Self::Vector]) {
+        line.iter_mut().for_each(|x| *x = self.mul(*x, self.splat(Real::narrow(-1.0))));
     }
 
     /// `out ← a·b`, entrywise.

@@ -11,23 +11,39 @@ mod table;
 use std::ops::Range;
 
 pub use lanes::Precision;
+use pulp::bytemuck::{Pod, cast_slice};
 use rankfold_linalg::{MatMut, Pattern, Real, threads_for};
-pub use regression::{Outputs, Regression};
+pub use regression::{Outputs, Progress, Regression};
 pub use sparse::Sparse;
 
 /// One number for each entry of a pattern.
 #[derive(Clone, Copy)]
 pub enum Values<'a> {
+    Zeros,
     Ones,
     Single(&'a [f32]),
     Double(&'a [f64]),
 }
 
-impl Values<'_> {
+impl<'a> Values<'a> {
+    /// The values in `span`: where they lie if they have the right precision, and otherwise in `buffer`.
+    #[inline(always)]
+    fn view<R: Real + Pod>(self, span: Range<usize>, buffer: &'a mut [R]) -> &'a [R] {
+        match self {
+            Self::Single(all) if size_of::<R>() == size_of::<f32>() => cast_slice(&all[span]),
+            Self::Double(all) if size_of::<R>() == size_of::<f64>() => cast_slice(&all[span]),
+            _ => {
+                self.load(span, buffer);
+                buffer
+            }
+        }
+    }
+
     /// Writes the values in `span` to the start of `out`.
     #[inline(always)]
     fn load<R: Real>(self, span: Range<usize>, out: &mut [R]) {
         match self {
+            Self::Zeros => out[..span.len()].fill(R::zero()),
             Self::Ones => out[..span.len()].fill(R::one()),
             Self::Single(all) => out.iter_mut().zip(&all[span]).for_each(|(y, &x)| *y = R::narrow(x.into())),
             Self::Double(all) => out.iter_mut().zip(&all[span]).for_each(|(y, &x)| *y = R::narrow(x)),
@@ -57,6 +73,16 @@ fn split<'a>(mut factor: MatMut<'a, f64>, shares: &[Range<usize>]) -> Vec<MatMut
         factor = rest;
     }
     parts
+}
+
+/// The numbers, one for each entry, that belong to each share.
+fn split_entries<'a, R>(
+    mut all: &'a mut [R],
+    pattern: &Pattern,
+    shares: &[Range<usize>],
+) -> Vec<&'a mut [R]> {
+    let count = |share: &Range<usize>| pattern.starts()[share.end] - pattern.starts()[share.start];
+    shares.iter().filter_map(|share| all.split_off_mut(..count(share))).collect()
 }
 
 /// One column of a share of a factor.

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use rankfold_linalg::{Mat, MatMut, MatRef, Observed, Real};
+use rankfold_linalg::{Mat, MatMut, MatRef, Pattern, Real};
 use rayon::prelude::*;
 
 use super::lanes::{Kernel, Lanes, Precision, numbers};
-use super::table::Table;
-use super::{Values, column, longest, shares, split};
+use super::table::{Aligned, Table};
+use super::{Values, column, longest, shares, split, split_entries};
 
 /// A row is thin with fewer entries than this for each component.
 const THIN: usize = 2;
@@ -23,15 +23,19 @@ const THIN_TOLERANCE: f64 = 1e-4;
 /// where `j` runs over the row's entries, and `v` and `t` are the other side's means and variances.
 #[derive(Clone, Copy)]
 pub struct Regression<'a> {
-    pub entries: &'a Observed<f64>,
+    pub pattern: &'a Pattern,
+    pub targets: Values<'a>,
     pub weights: Values<'a>,
     pub means: MatRef<'a, f64>,
     pub variances: Option<MatRef<'a, f64>>,
+    /// The mean square of each component of the means. It stands in for each row's own in the preconditioner,
+    /// which saves a pass.
+    pub typical: Option<&'a [f64]>,
     /// Positive, and one for each component.
     pub ridge: &'a [f64],
     /// A component that must not move.
     pub fixed: Option<usize>,
-    /// Steps of diagonally preconditioned conjugate gradients. With none, only the outputs are computed.
+    /// Steps of diagonally preconditioned conjugate gradients.
     pub steps: usize,
     /// Whether rows with few entries for the rank take more steps. Under a small ridge they are ill-conditioned.
     pub persistent: bool,
@@ -49,10 +53,19 @@ pub struct Outputs<'a> {
     pub inverse: Option<MatMut<'a, f64>>,
 }
 
+/// What a regression achieved.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Progress {
+    /// How far the objective would have fallen with no over-relaxation. That stays accurate long after
+    /// differences of the objective are lost to rounding.
+    pub gain: f64,
+    /// The sum of the squared residuals, with no weights.
+    pub misfit: f64,
+}
+
 impl Regression<'_> {
-    /// Improves `own` in place. Returns how far the objective would have fallen with no over-relaxation,
-    /// which stays accurate long after differences of the objective are lost to rounding.
-    pub fn improve(self, own: &mut Mat<f64>, outputs: Outputs) -> f64 {
+    /// Improves `own` in place.
+    pub fn improve(self, own: &mut Mat<f64>, outputs: Outputs) -> Progress {
         self.precision.run(Call(self, own.as_mut(), outputs))
     }
 }
@@ -60,21 +73,19 @@ impl Regression<'_> {
 struct Call<'a, 'b>(Regression<'a>, MatMut<'a, f64>, Outputs<'b>);
 
 impl Kernel for Call<'_, '_> {
-    type Output = f64;
+    type Output = Progress;
 
-    fn run<L: Lanes>(self, lanes: L) -> f64 {
-        let Self(problem, own, Outputs { mut residual, inverse }) = self;
+    fn run<L: Lanes>(self, lanes: L) -> Progress {
+        let Self(problem, own, Outputs { residual, inverse }) = self;
         let means = Table::new(lanes, problem.means);
         let variances = problem.variances.map(|variances| Table::new(lanes, variances));
         let rows = Rows { lanes, problem, means, variances };
 
-        let starts = problem.entries.pattern().starts();
-        let shares = shares(problem.entries.pattern(), 4 * own.nrows());
+        let shares = shares(problem.pattern, 4 * own.nrows());
         let mut inverses = inverse.into_iter().flat_map(|inverse| split(inverse, &shares));
+        let mut residuals = residual.into_iter().flat_map(|all| split_entries(all, problem.pattern, &shares));
         let job = |(own, share): (_, &Range<usize>)| {
-            let entries = starts[share.end] - starts[share.start];
-            let residual = residual.as_mut().and_then(|rest| rest.split_off_mut(..entries));
-            (share.clone(), own, Outputs { residual, inverse: inverses.next() })
+            (share.clone(), own, Outputs { residual: residuals.next(), inverse: inverses.next() })
         };
         let jobs: Vec<_> = split(own, &shares).into_iter().zip(&shares).map(job).collect();
         let improve = |(share, own, outputs)| {
@@ -83,7 +94,11 @@ impl Kernel for Call<'_, '_> {
                 || rows.improve(share, own, outputs),
             )
         };
-        jobs.into_par_iter().map(improve).collect::<Vec<f64>>().iter().sum()
+        let parts: Vec<Progress> = jobs.into_par_iter().map(improve).collect();
+        Progress {
+            gain: parts.iter().map(|part| part.gain).sum(),
+            misfit: parts.iter().map(|part| part.misfit).sum(),
+        }
     }
 }
 
@@ -96,20 +111,25 @@ struct Rows<'a, L: Lanes> {
 
 impl<L: Lanes> Rows<'_, L> {
     #[inline(always)]
-    fn improve(&self, rows: Range<usize>, mut own: MatMut<f64>, mut outputs: Outputs) -> f64 {
+    fn improve(&self, rows: Range<usize>, mut own: MatMut<f64>, mut outputs: Outputs) -> Progress {
         let Self { lanes, problem, ref means, .. } = *self;
-        let (pattern, rank, zero) = (problem.entries.pattern(), own.nrows(), lanes.zero());
-        let (one, relaxation) = (L::Real::narrow(1.0), L::Real::narrow(problem.relaxation));
-        let mut by_entry = Table::zeros(lanes, longest(pattern, rows.clone()), 4);
-        let [weights, misfit, image, weighted] = by_entry.scratch();
-        let mut by_component = Table::zeros(lanes, rank, 10);
-        let [ridge, free, negated, penalty, inverse, descent, scaled, direction, curved, moved] =
-            by_component.scratch();
+        let (pattern, rank, zero, one) = (problem.pattern, own.nrows(), lanes.zero(), L::Real::narrow(1.0));
+        let mut by_entry = Aligned::<L>::zeros(longest(pattern, rows.clone()), 4);
+        let [weights, misfit, image, weighted] = by_entry.lines();
+        let is_weighted = !matches!(problem.weights, Values::Ones);
+        numbers::<L>(weights).fill(one);
+        let mut constants = Aligned::<L>::zeros(rank, 3);
+        let [ridge, free, typical] = constants.lines();
         numbers::<L>(ridge).fill(one);
-        Values::Double(problem.ridge).load(0..rank, numbers::<L>(ridge));
+        lanes.narrow(problem.ridge, ridge);
+        lanes.narrow(problem.typical.unwrap_or_default(), typical);
         (0..rank).filter(|&k| Some(k) != problem.fixed).for_each(|k| numbers::<L>(free)[k] = one);
+        let mut by_component = Aligned::<L>::zeros(rank, 8);
+        let [negated, penalty, inverse, descent, scaled, direction, curved, moved] = by_component.lines();
+        penalty.copy_from_slice(ridge);
+        let (width, relaxation) = (ridge.len(), L::Real::narrow(problem.relaxation));
 
-        let mut decrease = 0.0;
+        let mut progress = Progress::default();
         for (index, row) in rows.enumerate() {
             let (span, partners, own) = (pattern.span(row), pattern.columns(row), column(&mut own, index));
             let used = partners.len().div_ceil(L::COUNT);
@@ -118,61 +138,80 @@ impl<L: Lanes> Rows<'_, L> {
             if let Some(padded) = misfit.last_mut() {
                 *padded = zero;
             }
-            problem.weights.load(span.clone(), numbers::<L>(weights));
-            Values::Double(problem.entries.values()).load(span.clone(), numbers::<L>(misfit));
-            numbers::<L>(negated).iter_mut().zip(&*own).for_each(|(y, &x)| *y = Real::narrow(-x));
+            problem.targets.load(span.clone(), numbers::<L>(misfit));
+            lanes.narrow(own, negated);
+            lanes.negate(negated);
             means.project(partners, negated, numbers::<L>(misfit));
 
-            let mut size = L::Real::default();
-            if problem.steps > 0 {
-                penalty.copy_from_slice(ridge);
-                if let Some(variances) = &self.variances {
-                    variances.combine(partners, numbers::<L>(weights), penalty);
-                }
-                inverse.copy_from_slice(penalty);
-                means.combine_squares(partners, numbers::<L>(weights), inverse);
-                for (inverse, &free) in inverse.iter_mut().zip(&*free) {
-                    *inverse = lanes.div(free, *inverse);
-                }
-                lanes.multiply(descent, penalty, negated);
+            if is_weighted {
+                problem.weights.load(span.clone(), numbers::<L>(weights));
                 lanes.multiply(weighted, weights, misfit);
-                means.combine(partners, numbers::<L>(weighted), descent);
-                lanes.multiply(direction, inverse, descent);
-                size = lanes.dot(direction, descent);
             }
-            moved.fill(zero);
+            if let Some(variances) = &self.variances {
+                penalty.copy_from_slice(ridge);
+                variances.combine(partners, numbers::<L>(weights), penalty);
+            }
+            let count = lanes.splat(Real::narrow(partners.len() as f64));
+            for k in 0..width {
+                inverse[k] = lanes.fma(count, typical[k], penalty[k]);
+                descent[k] = lanes.mul(penalty[k], negated[k]);
+            }
+            if problem.typical.is_none() {
+                means.combine_squares(partners, numbers::<L>(weights), inverse);
+            }
+            means.combine(partners, numbers::<L>(if is_weighted { weighted } else { misfit }), descent);
+            let mut sizes = zero;
+            for k in 0..width {
+                inverse[k] = lanes.div(free[k], inverse[k]);
+                (direction[k], moved[k]) = (lanes.mul(inverse[k], descent[k]), zero);
+                sizes = lanes.fma(direction[k], descent[k], sizes);
+            }
+            let mut size = lanes.sum(sizes);
+
             let is_thin = problem.persistent && partners.len() < THIN * rank;
             let (steps, enough) =
                 (if is_thin { problem.steps * rank } else { problem.steps }, THIN_TOLERANCE * size.widen());
             for taken in 1..=steps {
                 image.fill(zero);
                 means.project(partners, direction, numbers::<L>(image));
-                lanes.multiply(weighted, weights, image);
-                lanes.multiply(curved, penalty, direction);
-                let step = size / (lanes.dot(weighted, image) + lanes.dot(curved, direction));
+                let mut curvature = zero;
+                for at in 0..used {
+                    weighted[at] = lanes.mul(weights[at], image[at]);
+                    curvature = lanes.fma(weighted[at], image[at], curvature);
+                }
+                for k in 0..width {
+                    curved[k] = lanes.mul(penalty[k], direction[k]);
+                    curvature = lanes.fma(curved[k], direction[k], curvature);
+                }
+                let step = size / lanes.sum(curvature);
                 // A row that is already solved gives zero over zero.
                 if !step.widen().is_normal() {
                     break;
                 }
-                decrease += (step * size).widen() / 2.0;
+                progress.gain += (step * size).widen() / 2.0;
                 lanes.add_scaled(moved, relaxation * step, direction);
                 lanes.add_scaled(misfit, -relaxation * step, image);
                 if taken < steps {
                     means.combine(partners, numbers::<L>(weighted), curved);
-                    lanes.add_scaled(descent, -step, curved);
-                    lanes.multiply(scaled, inverse, descent);
-                    let previous = std::mem::replace(&mut size, lanes.dot(scaled, descent));
+                    let (back, mut remaining) = (lanes.splat(-step), zero);
+                    for k in 0..width {
+                        descent[k] = lanes.fma(back, curved[k], descent[k]);
+                        scaled[k] = lanes.mul(inverse[k], descent[k]);
+                        remaining = lanes.fma(scaled[k], descent[k], remaining);
+                    }
+                    let previous = std::mem::replace(&mut size, lanes.sum(remaining));
                     if is_thin && size.widen() < enough {
                         break;
                     }
                     let kept = lanes.splat(size / previous);
-                    for (direction, &scaled) in direction.iter_mut().zip(&*scaled) {
-                        *direction = lanes.fma(kept, *direction, scaled);
+                    for k in 0..width {
+                        direction[k] = lanes.fma(kept, direction[k], scaled[k]);
                     }
                 }
             }
 
-            own.iter_mut().zip(numbers::<L>(moved)).for_each(|(y, x)| *y += x.widen());
+            lanes.add_widened(moved, own);
+            progress.misfit += lanes.dot(misfit, misfit).widen();
             if let Some(out) = outputs.residual.as_mut().and_then(|rest| rest.split_off_mut(..span.len())) {
                 out.iter_mut().zip(numbers::<L>(misfit)).for_each(|(y, x)| *y = x.widen());
             }
@@ -180,7 +219,7 @@ impl<L: Lanes> Rows<'_, L> {
                 column(out, index).iter_mut().zip(numbers::<L>(inverse)).for_each(|(y, x)| *y = x.widen());
             }
         }
-        decrease
+        progress
     }
 }
 
@@ -205,7 +244,9 @@ mod tests {
                 let variances = map(gaussian::<f64>(rank, 60, generator).as_ref(), |x| x * x);
                 let (mut own, mut residual) = (start.clone(), vec![0.0; entries.count()]);
                 let problem = Regression {
-                    entries,
+                    pattern: entries.pattern(),
+                    targets: Values::Double(entries.values()),
+                    typical: None,
                     weights: Values::Double(&weights),
                     means: means.as_ref(),
                     variances: Some(variances.as_ref()),

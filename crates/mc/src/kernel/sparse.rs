@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use rankfold_linalg::{Mat, MatMut, MatRef, Operand, Pattern, Real, adjoint};
+use rankfold_linalg::{Mat, MatMut, MatRef, Operand, Pattern, Real, adjoint, zeros};
 use rayon::prelude::*;
 
-use super::lanes::{Kernel, Lanes, Precision, numbers};
-use super::table::Table;
-use super::{Values, column, longest, shares, split};
+use super::lanes::{Kernel, Lanes, Precision};
+use super::table::{Aligned, Table};
+use super::{Values, column, longest, shares, split, split_entries};
 
 /// A sparse matrix `A`. Its products take and give factors, which are blocks of vectors transposed.
 #[derive(Clone, Copy)]
@@ -39,6 +39,11 @@ impl Sparse<'_> {
     /// `Aᵀ·A·x`, in one pass.
     pub fn apply_normal(self, x: MatRef<f64>) -> Mat<f64> {
         self.precision.run(Product(self, Form::Normal, x))
+    }
+
+    /// Writes each value less its estimate by `leftᵀ·right`.
+    pub fn residual<R: Real>(self, [left, right]: [MatRef<f64>; 2], out: &mut [R]) {
+        self.precision.run(Residual(self, [left, right], out));
     }
 
     /// For each component `k`, `Σ Aᵢⱼ·(leftₖᵢ·rightₖⱼ)²`: how much of its energy the entries see.
@@ -76,10 +81,11 @@ impl Kernel for Product<'_> {
 
     fn run<L: Lanes>(self, lanes: L) -> Mat<f64> {
         let Self(Sparse { pattern, .. }, form, x) = self;
-        let ((rows, cols), rank, table) = (pattern.shape(), x.nrows(), Table::new(lanes, x));
+        let ((rows, cols), rank) = (pattern.shape(), x.nrows());
+        let table = Table::new(lanes, if form == Form::Transposed { x.subcols(0, 0) } else { x });
         let shares = shares(pattern, rank);
         if matches!(form, Form::Direct | Form::Squares) {
-            let mut out = Mat::zeros(rank, rows);
+            let mut out = zeros(rank, rows);
             split(out.as_mut(), &shares).into_par_iter().zip(shares).for_each(|(part, rows)| {
                 lanes.compiled(
                     #[inline(always)]
@@ -94,11 +100,12 @@ impl Kernel for Product<'_> {
                 || self.scatter(lanes, &table, rows),
             )
         };
-        let mut out = Mat::zeros(rank, cols);
+        let mut out = zeros(rank, cols);
         for part in shares.into_par_iter().map(scatter).collect::<Vec<_>>() {
-            for col in 0..cols {
-                out.col_as_slice_mut(col).iter_mut().zip(part.line(col)).for_each(|(y, x)| *y += x.widen());
-            }
+            lanes.compiled(
+                #[inline(always)]
+                || (0..cols).for_each(|col| part.add_line_to(col, out.col_as_slice_mut(col))),
+            );
         }
         out
     }
@@ -108,17 +115,17 @@ impl Product<'_> {
     #[inline(always)]
     fn gather<L: Lanes>(self, lanes: L, table: &Table<L>, rows: Range<usize>, mut out: MatMut<f64>) {
         let Self(Sparse { pattern, values, .. }, form, x) = self;
-        let mut loaded = vec![L::Real::default(); longest(pattern, rows.clone())];
-        let mut scratch = Table::zeros(lanes, x.nrows(), 1);
-        let [sum] = scratch.scratch();
+        let mut buffer = vec![L::Real::default(); longest(pattern, rows.clone())];
+        let mut scratch = Aligned::<L>::zeros(x.nrows(), 1);
+        let [sum] = scratch.lines();
         for (index, row) in rows.enumerate() {
-            values.load(pattern.span(row), &mut loaded);
+            let values = values.view(pattern.span(row), &mut buffer);
             sum.fill(lanes.zero());
             match form {
-                Form::Squares => table.combine_squares(pattern.columns(row), &loaded, sum),
-                _ => table.combine(pattern.columns(row), &loaded, sum),
+                Form::Squares => table.combine_squares(pattern.columns(row), values, sum),
+                _ => table.combine(pattern.columns(row), values, sum),
             }
-            column(&mut out, index).iter_mut().zip(numbers::<L>(sum)).for_each(|(y, x)| *y = x.widen());
+            lanes.add_widened(sum, column(&mut out, index));
         }
     }
 
@@ -126,21 +133,51 @@ impl Product<'_> {
     #[inline(always)]
     fn scatter<L: Lanes>(self, lanes: L, table: &Table<L>, rows: Range<usize>) -> Table<L> {
         let Self(Sparse { pattern, values, .. }, form, x) = self;
-        let mut loaded = vec![L::Real::default(); longest(pattern, rows.clone())];
+        let mut buffer = vec![L::Real::default(); longest(pattern, rows.clone())];
         let mut out = Table::zeros(lanes, x.nrows(), pattern.shape().1);
-        let mut scratch = Table::zeros(lanes, x.nrows(), 1);
-        let [image] = scratch.scratch();
+        let mut scratch = Aligned::<L>::zeros(x.nrows(), 1);
+        let [image] = scratch.lines();
         for row in rows {
-            values.load(pattern.span(row), &mut loaded);
+            let values = values.view(pattern.span(row), &mut buffer);
             if form == Form::Normal {
                 image.fill(lanes.zero());
-                table.combine(pattern.columns(row), &loaded, image);
+                table.combine(pattern.columns(row), values, image);
             } else {
-                numbers::<L>(image).copy_from_slice(table.line(row));
+                lanes.read_column(x, row, image);
             }
-            out.spread(pattern.columns(row), &loaded, image);
+            out.spread(pattern.columns(row), values, image);
         }
         out
+    }
+}
+
+struct Residual<'a, 'b, R>(Sparse<'a>, [MatRef<'a, f64>; 2], &'b mut [R]);
+
+impl<R: Real> Kernel for Residual<'_, '_, R> {
+    type Output = ();
+
+    fn run<L: Lanes>(self, lanes: L) {
+        let Self(Sparse { pattern, values, .. }, [left, right], out) = self;
+        let (table, shares) = (Table::new(lanes, right), shares(pattern, left.nrows()));
+        split_entries(out, pattern, &shares).into_par_iter().zip(shares).for_each(|(mut out, rows)| {
+            let mut buffer = vec![L::Real::default(); longest(pattern, rows.clone())];
+            let mut scratch = Aligned::<L>::zeros(left.nrows(), 1);
+            let [own] = scratch.lines();
+            lanes.compiled(
+                #[inline(always)]
+                || {
+                    for row in rows {
+                        values.load(pattern.span(row), &mut buffer);
+                        lanes.read_column(left, row, own);
+                        lanes.negate(own);
+                        table.project(pattern.columns(row), own, &mut buffer);
+                        let out =
+                            out.split_off_mut(..pattern.span(row).len()).expect("a share holds its rows");
+                        out.iter_mut().zip(&buffer).for_each(|(y, x)| *y = R::narrow(x.widen()));
+                    }
+                },
+            );
+        });
     }
 }
 
@@ -171,6 +208,13 @@ mod tests {
                     sparse.apply_transposed(left.as_ref()),
                     &product(left.as_ref(), dense.as_ref())
                 ));
+
+                let (mut residual, fit) =
+                    (vec![0.0; data.count()], product(left.transpose(), right.as_ref()));
+                sparse.residual([left.as_ref(), right.as_ref()], &mut residual);
+                for ((row, col, value), found) in data.iter().zip(residual) {
+                    assert!((value - fit[(row, col)] - found).abs() < allowed * fit.norm_max());
+                }
 
                 let [left2, right2] = [&left, &right].map(|factor| map(factor.as_ref(), |x| x * x));
                 let plain: f64 = data.iter().map(|(row, col, _)| left2[(0, row)] * right2[(0, col)]).sum();

@@ -1,70 +1,29 @@
-//! A factor padded to whole vectors, and the three loops that visit the lines that one row's entries name.
+//! A factor padded to whole vectors, and the loops that visit the lines that one row's entries name.
+
+use std::ops::Range;
 
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
-use rankfold_linalg::{MatRef, Real};
+use rankfold_linalg::{Dense, MatRef};
 
-use super::lanes::{Lanes, numbers};
+use super::lanes::Lanes;
 
 /// The most vectors of a line that one loop keeps in registers.
 const TILE: usize = 8;
 const CACHE_LINE: usize = 64;
 
-/// Lines of equal length, each a whole number of vectors, starting on a cache line.
-pub struct Table<L: Lanes> {
-    lanes: L,
-    /// Vectors in a line.
-    width: usize,
-    storage: Vec<L::Real>,
-    used: std::ops::Range<usize>,
+/// Vectors that start on a cache line.
+pub struct Aligned<L: Lanes> {
+    storage: Dense<L::Real>,
+    used: Range<usize>,
 }
 
-/// Calls `$pass::<W>(offset, …)` on tiles of `W` vectors that cover a line. A constant `W` lets the
-/// compiler keep a tile in registers.
-macro_rules! by_tiles {
-    ($table:ident.$pass:ident $arguments:tt) => {
-        by_tiles!($table.$pass $arguments for 1 2 3 4 5 6 7 8)
-    };
-    ($table:ident.$pass:ident $arguments:tt for $($width:literal)*) => {{
-        let mut offset = 0;
-        while offset < $table.width {
-            let left = $table.width - offset;
-            let tile = if left <= TILE { left } else { left.div_ceil(left.div_ceil(TILE)) };
-            match tile {
-                $($width => $table.lanes.compiled(#[inline(always)] || $table.$pass::<$width>(offset, $arguments)),)*
-                _ => unreachable!("a tile has 1 to {TILE} vectors"),
-            }
-            offset += tile;
-        }
-    }};
-}
-
-impl<L: Lanes> Table<L> {
-    /// `lines` lines of at least `length` zeros.
-    pub fn zeros(lanes: L, length: usize, lines: usize) -> Self {
-        let width = length.div_ceil(L::COUNT);
-        let size = width * L::COUNT * lines;
-        let storage = vec![L::Real::default(); size + CACHE_LINE];
+impl<L: Lanes> Aligned<L> {
+    /// Zeros for `lines` lines of at least `length` numbers.
+    pub fn zeros(length: usize, lines: usize) -> Self {
+        let size = length.next_multiple_of(L::COUNT) * lines;
+        let storage = Dense::<L::Real>::zeros(size + CACHE_LINE, 1);
         let start = storage.as_ptr().align_offset(CACHE_LINE);
-        Self { lanes, width, storage, used: start..start + size }
-    }
-
-    /// A line for each column of `factor`.
-    pub fn new(lanes: L, factor: MatRef<f64>) -> Self {
-        let mut table = Self::zeros(lanes, factor.nrows(), factor.ncols());
-        let width = table.width.max(1);
-        lanes.compiled(
-            #[inline(always)]
-            || {
-                for (line, column) in table.vectors_mut().chunks_exact_mut(width).zip(factor.col_iter()) {
-                    let line = numbers::<L>(line).iter_mut();
-                    match column.try_as_col_major() {
-                        Some(column) => line.zip(column.as_slice()).for_each(|(y, &x)| *y = Real::narrow(x)),
-                        None => line.zip(column.iter()).for_each(|(y, &x)| *y = Real::narrow(x)),
-                    }
-                }
-            },
-        );
-        table
+        Self { storage, used: start..start + size }
     }
 
     #[inline(always)]
@@ -77,115 +36,189 @@ impl<L: Lanes> Table<L> {
         cast_slice_mut(&mut self.storage[self.used.clone()])
     }
 
-    /// One line's numbers, with their padding.
-    pub fn line(&self, index: usize) -> &[L::Real] {
-        cast_slice(&self.vectors()[index * self.width..][..self.width])
+    /// The vectors as `N` lines of equal length.
+    #[inline(always)]
+    pub fn lines<const N: usize>(&mut self) -> [&mut [L::Vector]; N] {
+        let mut rest = self.vectors_mut();
+        let width = rest.len() / N;
+        std::array::from_fn(|_| rest.split_off_mut(..width).expect("the lines share the vectors"))
+    }
+}
+
+/// The same few vectors of every line, side by side.
+struct Tile<L: Lanes> {
+    /// Which vectors of a line they are.
+    span: Range<usize>,
+    lines: Aligned<L>,
+}
+
+/// Lines of equal length, each a whole number of vectors. They are cut into tiles.
+pub struct Table<L: Lanes> {
+    lanes: L,
+    tiles: Vec<Tile<L>>,
+}
+
+/// Runs `$body` with the constant `$name` set to a tile's width, so that the compiler can keep a line in registers.
+macro_rules! with_width {
+    ($lanes:expr, $tile:ident, $name:ident => $body:expr) => {
+        with_width!($lanes, $tile, $name => $body, 1 2 3 4 5 6 7 8)
+    };
+    ($lanes:expr, $tile:ident, $name:ident => $body:expr, $($width:literal)*) => {
+        match $tile.span.len() {
+            $($width => $lanes.compiled(#[inline(always)] || { const $name: usize = $width; $body }),)*
+            _ => unreachable!("a tile has 1 to {TILE} vectors"),
+        }
+    };
+}
+
+impl<L: Lanes> Table<L> {
+    /// `lines` lines of at least `length` zeros.
+    pub fn zeros(lanes: L, length: usize, lines: usize) -> Self {
+        let width = length.div_ceil(L::COUNT);
+        let tile = |start: usize| {
+            let span = start..width.min(start + TILE);
+            Tile { lines: Aligned::zeros(span.len() * L::COUNT, lines), span }
+        };
+        Self { lanes, tiles: (0..width).step_by(TILE).map(tile).collect() }
     }
 
-    /// The first lines, as scratch space.
+    /// A line for each column of `factor`.
+    pub fn new(lanes: L, factor: MatRef<f64>) -> Self {
+        let mut table = Self::zeros(lanes, factor.nrows(), factor.ncols());
+        for Tile { span, lines } in &mut table.tiles {
+            let part = factor.get(span.start * L::COUNT..factor.nrows().min(span.end * L::COUNT), ..);
+            lanes.compiled(
+                #[inline(always)]
+                || {
+                    for (index, line) in lines.vectors_mut().chunks_exact_mut(span.len()).enumerate() {
+                        lanes.read_column(part, index, line);
+                    }
+                },
+            );
+        }
+        table
+    }
+
+    /// `out += line(index)`.
     #[inline(always)]
-    pub fn scratch<const N: usize>(&mut self) -> [&mut [L::Vector]; N] {
-        let (width, mut rest) = (self.width, self.vectors_mut());
-        std::array::from_fn(|_| rest.split_off_mut(..width).expect("there are enough lines"))
+    pub fn add_line_to(&self, index: usize, out: &mut [f64]) {
+        for Tile { span, lines } in &self.tiles {
+            let line = &lines.vectors()[index * span.len()..][..span.len()];
+            self.lanes.add_widened(line, &mut out[span.start * L::COUNT..]);
+        }
     }
 
     /// `out[e] += line(partners[e])·x`.
     #[inline(always)]
     pub fn project(&self, partners: &[u32], x: &[L::Vector], out: &mut [L::Real]) {
-        by_tiles!(self.project_tile(partners, x, &mut *out));
+        for tile in &self.tiles {
+            with_width!(self.lanes, tile, W => tile.project::<W>(self.lanes, partners, x, out));
+        }
     }
 
     /// `sum += Σ weights[e]·line(partners[e])`.
     #[inline(always)]
     pub fn combine(&self, partners: &[u32], weights: &[L::Real], sum: &mut [L::Vector]) {
-        by_tiles!(self.combine_tile(partners, weights, &mut *sum));
+        for tile in &self.tiles {
+            with_width!(self.lanes, tile, W => tile.combine::<W, false>(self.lanes, partners, weights, sum));
+        }
     }
 
     /// `sum += Σ weights[e]·line(partners[e])²`, entrywise.
     #[inline(always)]
     pub fn combine_squares(&self, partners: &[u32], weights: &[L::Real], sum: &mut [L::Vector]) {
-        by_tiles!(self.squares_tile(partners, weights, &mut *sum));
+        for tile in &self.tiles {
+            with_width!(self.lanes, tile, W => tile.combine::<W, true>(self.lanes, partners, weights, sum));
+        }
     }
 
     /// `line(partners[e]) += weights[e]·x`.
     #[inline(always)]
     pub fn spread(&mut self, partners: &[u32], weights: &[L::Real], x: &[L::Vector]) {
-        by_tiles!(self.spread_tile(partners, weights, x));
-    }
-
-    #[inline(always)]
-    fn project_tile<const W: usize>(
-        &self,
-        offset: usize,
-        (partners, x, out): (&[u32], &[L::Vector], &mut [L::Real]),
-    ) {
-        let (lanes, width, vectors) = (self.lanes, self.width, &self.vectors()[offset..]);
-        let x = *tile::<_, W>(x, offset);
-        for (&partner, out) in partners.iter().zip(out) {
-            let line = tile::<_, W>(vectors, partner as usize * width);
-            let mut sums = lanes.mul(line[0], x[0]);
-            for k in 1..W {
-                sums = lanes.fma(line[k], x[k], sums);
-            }
-            *out += lanes.sum(sums);
-        }
-    }
-
-    #[inline(always)]
-    fn combine_tile<const W: usize>(&self, offset: usize, terms: Terms<L>) {
-        self.sum_tile::<W, false>(offset, terms);
-    }
-
-    #[inline(always)]
-    fn squares_tile<const W: usize>(&self, offset: usize, terms: Terms<L>) {
-        self.sum_tile::<W, true>(offset, terms);
-    }
-
-    #[inline(always)]
-    fn sum_tile<const W: usize, const SQUARED: bool>(
-        &self,
-        offset: usize,
-        (partners, weights, sum): Terms<L>,
-    ) {
-        let (lanes, width, vectors) = (self.lanes, self.width, &self.vectors()[offset..]);
-        // Even and odd entries have their own sums, so that one addition need not wait for the last.
-        let (mut even, mut odd) = (*tile::<_, W>(sum, offset), [lanes.zero(); W]);
-        let ((pairs, last), (weight_pairs, last_weight)) =
-            (partners.as_chunks::<2>(), weights[..partners.len()].as_chunks::<2>());
-        for (pair, weights) in pairs.iter().zip(weight_pairs) {
-            add_line::<L, W, SQUARED>(lanes, &mut even, weights[0], tile(vectors, pair[0] as usize * width));
-            let other = if W <= TILE / 2 { &mut odd } else { &mut even };
-            add_line::<L, W, SQUARED>(lanes, other, weights[1], tile(vectors, pair[1] as usize * width));
-        }
-        if let ([partner], [weight]) = (last, last_weight) {
-            add_line::<L, W, SQUARED>(lanes, &mut even, *weight, tile(vectors, *partner as usize * width));
-        }
-        for k in 0..W {
-            sum[offset + k] = lanes.add(even[k], odd[k]);
-        }
-    }
-
-    #[inline(always)]
-    fn spread_tile<const W: usize>(
-        &mut self,
-        offset: usize,
-        (partners, weights, x): (&[u32], &[L::Real], &[L::Vector]),
-    ) {
-        let (lanes, width, x) = (self.lanes, self.width, *tile::<_, W>(x, offset));
-        let vectors = &mut self.vectors_mut()[offset..];
-        for (&partner, &weight) in partners.iter().zip(weights) {
-            let start = partner as usize * width;
-            lanes.add_scaled(&mut vectors[start..start + W], weight, &x);
+        let lanes = self.lanes;
+        for tile in &mut self.tiles {
+            with_width!(lanes, tile, W => tile.spread::<W>(lanes, partners, weights, x));
         }
     }
 }
 
-/// Partners, their weights, and the sum to add to.
-type Terms<'a, L> = (&'a [u32], &'a [<L as Lanes>::Real], &'a mut [<L as Lanes>::Vector]);
+impl<L: Lanes> Tile<L> {
+    /// This tile's part of a line.
+    #[inline(always)]
+    fn part<const W: usize>(&self, line: &[L::Vector]) -> [L::Vector; W] {
+        *line[self.span.start..].first_chunk().expect("a line covers its tiles")
+    }
 
+    #[inline(always)]
+    fn project<const W: usize>(&self, lanes: L, partners: &[u32], x: &[L::Vector], out: &mut [L::Real]) {
+        let (lines, x) = (self.lines.vectors().as_chunks::<W>().0, self.part::<W>(x));
+        let ((fours, rest), (out_fours, out_rest)) =
+            (partners.as_chunks::<4>(), out[..partners.len()].as_chunks_mut::<4>());
+        for (four, out) in fours.iter().zip(out_fours) {
+            let mut sums = [lanes.zero(); 4];
+            for at in 0..4 {
+                sums[at] = products(lanes, &lines[four[at] as usize], &x);
+            }
+            lanes.add_sums(sums, out);
+        }
+        for (&partner, out) in rest.iter().zip(out_rest) {
+            *out += lanes.sum(products(lanes, &lines[partner as usize], &x));
+        }
+    }
+
+    #[inline(always)]
+    fn combine<const W: usize, const SQUARED: bool>(
+        &self,
+        lanes: L,
+        partners: &[u32],
+        weights: &[L::Real],
+        sum: &mut [L::Vector],
+    ) {
+        let lines = self.lines.vectors().as_chunks::<W>().0;
+        // Narrow lines take turns at several sums, so that one addition need not wait for the last.
+        let turns = if W <= 2 { 4 } else { TILE / W };
+        let mut sums = [self.part::<W>(sum), [lanes.zero(); W], [lanes.zero(); W], [lanes.zero(); W]];
+        let ((fours, rest), (weight_fours, weight_rest)) =
+            (partners.as_chunks::<4>(), weights[..partners.len()].as_chunks::<4>());
+        for (four, weights) in fours.iter().zip(weight_fours) {
+            for at in 0..4 {
+                add_line::<L, W, SQUARED>(
+                    lanes,
+                    &mut sums[at % turns],
+                    weights[at],
+                    &lines[four[at] as usize],
+                );
+            }
+        }
+        for (&partner, &weight) in rest.iter().zip(weight_rest) {
+            add_line::<L, W, SQUARED>(lanes, &mut sums[0], weight, &lines[partner as usize]);
+        }
+        for turn in 1..turns {
+            for k in 0..W {
+                sums[0][k] = lanes.add(sums[0][k], sums[turn][k]);
+            }
+        }
+        sum[self.span.start..][..W].copy_from_slice(&sums[0]);
+    }
+
+    #[inline(always)]
+    fn spread<const W: usize>(&mut self, lanes: L, partners: &[u32], weights: &[L::Real], x: &[L::Vector]) {
+        let x = self.part::<W>(x);
+        let lines = self.lines.vectors_mut().as_chunks_mut::<W>().0;
+        for (&partner, &weight) in partners.iter().zip(weights) {
+            add_line::<L, W, false>(lanes, &mut lines[partner as usize], weight, &x);
+        }
+    }
+}
+
+/// A vector whose sum is `line·x`.
 #[inline(always)]
-fn tile<V, const W: usize>(vectors: &[V], start: usize) -> &[V; W] {
-    vectors[start..start + W].try_into().expect("the range has that length")
+fn products<L: Lanes, const W: usize>(lanes: L, line: &[L::Vector; W], x: &[L::Vector; W]) -> L::Vector {
+    let mut sums = lanes.mul(line[0], x[0]);
+    for k in 1..W {
+        sums = lanes.fma(line[k], x[k], sums);
+    }
+    sums
 }
 
 #[inline(always)]

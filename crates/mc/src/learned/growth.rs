@@ -1,7 +1,7 @@
 //! Changing the rank: new components from the residual, and the last pruning.
 
 use rand::RngExt;
-use rankfold_linalg::random::Generator;
+use rankfold_linalg::random::{Generator, gaussian};
 use rankfold_linalg::{Mat, MatRef, Result};
 
 use super::posterior::{Beliefs, Posterior, moments, values_of};
@@ -65,10 +65,10 @@ impl Posterior<'_> {
         }
         let leading = |values: &[f32], width: usize, generator: &mut Generator, with_left: bool| {
             let matrix = Sparse { pattern, values: Values::Single(values), precision: Precision::Single };
-            let mut krylov = Krylov::new(matrix, None, width, generator);
+            let mut krylov = Krylov::new(matrix, None, gaussian(pattern.shape().1, width, generator));
             krylov.deepen(KRYLOV_DEPTH)?;
-            let ritz = krylov.ritz()?;
-            let left = krylov.left(&ritz, if with_left { ritz.values.len() } else { 0 });
+            let ritz = krylov.ritz(f64::INFINITY, width)?;
+            let left = ritz.left(matrix, if with_left { ritz.values.len() } else { 0 });
             Result::<_>::Ok((ritz.values, [left, ritz.right]))
         };
         let (values, vectors) = leading(&damped, block, generator, true)?;

@@ -12,7 +12,7 @@ use rankfold_linalg::{Mat, Observed, Result, map, product};
 
 use super::robust::Weights;
 use crate::alternation::{Balance, CG_STEPS, energy, selected};
-use crate::kernel::{Outputs, Precision, Regression, Values};
+use crate::kernel::{Outputs, Precision, Regression, Sparse, Values};
 
 /// The variance, on standardised data, below which a fit is exact.
 pub const EXACT_NOISE: f64 = 1e-20;
@@ -85,6 +85,20 @@ impl Beliefs {
         terms.fold(self.mean, |sum, (u, v)| sum + u * v)
     }
 
+    /// Whether a component's worth of the fit lies in one row and one column. A lone outlier buys itself such a
+    /// component, and then leaves no trace in the residual.
+    pub fn has_spike(&self) -> bool {
+        self.means.iter().all(|means| {
+            let components = means.get(self.offsets.., ..);
+            let totals: Vec<f64> =
+                components.row_iter().map(|component| component.squared_norm_l2()).collect();
+            let least = (10.0 * totals.len() as f64 / means.ncols() as f64).max(0.5);
+            components
+                .col_iter()
+                .any(|line| line.iter().zip(&totals).map(|(x, total)| x * x / total).sum::<f64>() > least)
+        })
+    }
+
     /// Adds to every offset of one side.
     fn shift(&mut self, side: usize, amount: f64) {
         if self.offsets > 0 {
@@ -124,13 +138,17 @@ impl<'a> Posterior<'a> {
         let mut posterior =
             Self { beliefs, sides, residual: vec![0.0; sides[0].count()], weights: Default::default() };
         if posterior.beliefs.weights.is_some() {
-            posterior.regress(0, 0, 1.0);
+            let Self { beliefs, residual, .. } = &mut posterior;
+            let (pattern, values) = (sides[0].pattern(), Values::Double(sides[0].values()));
+            let entries = Sparse { pattern, values, precision: beliefs.precision() };
+            entries.residual(beliefs.means.each_ref().map(Mat::as_ref), residual);
+            residual.iter_mut().for_each(|residual| *residual -= beliefs.mean);
         }
         posterior
     }
 
     /// Updates one side, and returns its effective number of parameters.
-    fn regress(&mut self, side: usize, steps: usize, relaxation: f64) -> f64 {
+    fn regress(&mut self, side: usize, relaxation: f64) -> f64 {
         let (precision, noise, offsets) =
             (self.beliefs.precision(), self.beliefs.noise, self.beliefs.offsets);
         let ridge: Vec<f64> = self.beliefs.priors[side].iter().map(|prior| noise / prior).collect();
@@ -140,23 +158,22 @@ impl<'a> Posterior<'a> {
         let [variances, other_variances] = own_first(&mut self.beliefs.variances, side);
         let fixed = (offsets > 0).then_some(1 - side);
         let problem = Regression {
-            entries: &self.sides[side],
+            pattern: self.sides[side].pattern(),
+            targets: Values::Double(self.sides[side].values()),
             weights: values_of(&self.weights[side]),
             means: other_means.as_ref(),
             variances: Some(other_variances.as_ref()),
+            typical: None,
             ridge: &ridge,
             fixed,
-            steps,
+            steps: CG_STEPS,
             persistent: noise < 0.05,
             relaxation,
             precision,
         };
         let residual = (side == 0).then_some(&mut self.residual[..]);
-        problem.improve(means, Outputs { residual, inverse: (steps > 0).then(|| variances.as_mut()) });
+        problem.improve(means, Outputs { residual, inverse: Some(variances.as_mut()) });
         self.beliefs.shift(1 - side, -self.beliefs.mean);
-        if steps == 0 {
-            return 0.0;
-        }
         let variances = &mut self.beliefs.variances[side];
         let free = ridge.len() - usize::from(fixed.is_some());
         let mut parameters = (free * variances.ncols()) as f64;
@@ -172,7 +189,7 @@ impl<'a> Posterior<'a> {
         if let Some(weights) = &mut self.beliefs.weights {
             weights.update(self.sides, &self.residual, self.beliefs.noise, &mut self.weights);
         }
-        let parameters = self.regress(1, CG_STEPS, relaxation) + self.regress(0, CG_STEPS, relaxation);
+        let parameters = self.regress(1, relaxation) + self.regress(0, relaxation);
         let misfit = match &self.weights[0][..] {
             [] => energy(&self.residual),
             weights => {

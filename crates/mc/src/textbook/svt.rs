@@ -7,12 +7,12 @@
 //! `Y` stays sparse and `X` stays factored.
 
 use rankfold_admm_core::{Check, Driver, Iteration, Limits, Observer, Step, relative};
-use rankfold_linalg::{LowRank, Observed, Result, Scalar, SvdMethod, adjoint};
+use rankfold_linalg::{LowRank, Mat, Observed, Result, Scalar, SvdMethod, adjoint};
 use rankfold_prox_ops::{Prox, Soft, Spectral};
 
 use crate::alternation::energy;
 use crate::diagnostics::Evidence;
-use crate::kernel::{Outputs, Precision, Regression, Sparse, Values};
+use crate::kernel::{Precision, Sparse, Values};
 use crate::real_form::{from_real, to_real, unit_of};
 use crate::{Completion, Options};
 
@@ -38,21 +38,10 @@ impl Iteration for Svt {
     fn step(&mut self) -> Result<Step> {
         let (pattern, precision) = (self.data.pattern(), Precision::Double);
         self.prox.shrink(&Sparse { pattern, values: Values::Double(&self.y), precision }, 1.0)?;
-        let (rank, mut left, right) =
-            (self.x().rank(), adjoint(self.x().weighted_u().as_ref()), adjoint(self.x().v.as_ref()));
-        let misfit = Regression {
-            entries: &self.data,
-            weights: Values::Ones,
-            means: right.as_ref(),
-            variances: None,
-            ridge: &vec![1.0; rank],
-            fixed: None,
-            steps: 0,
-            persistent: false,
-            relaxation: 1.0,
-            precision,
-        };
-        misfit.improve(&mut left, Outputs { residual: Some(&mut self.residual), inverse: None });
+        let (rank, factors) =
+            (self.x().rank(), [&self.x().weighted_u(), &self.x().v].map(|side| adjoint(side.as_ref())));
+        let entries = Sparse { pattern, values: Values::Double(self.data.values()), precision };
+        entries.residual(factors.each_ref().map(Mat::as_ref), &mut self.residual);
         self.y.iter_mut().zip(&self.residual).for_each(|(y, residual)| *y += self.delta * residual);
 
         let primal = relative(energy(&self.residual), energy(self.data.values())).sqrt();

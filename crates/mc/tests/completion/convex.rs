@@ -89,6 +89,44 @@ fn a_path_gives_the_objectives_of_cold_starts_in_fewer_sweeps() {
 #[test]
 fn a_starved_exact_problem_points_to_the_default() {
     let data = Sampled { oversampling: Some(2.0), ..small() }.generate::<f64>(6).unwrap().observed;
-    let found = complete(&data, &Options { max_iter: Some(200), ..exact() }).unwrap();
-    assert!(warns(&found, "default method"));
+    for max_iter in [20, 4000] {
+        let found = complete(&data, &Options { max_iter: Some(max_iter), ..exact() }).unwrap();
+        assert!(warns(&found, "default method"), "{max_iter}");
+    }
+}
+
+/// The gap of an answer, from a dense decomposition of its residual.
+fn dense_gap(data: &Observed<f64>, found: &Completion<f64>, lambda: f64) -> f64 {
+    let estimate = found.estimate();
+    let residual = data.map(|row, col, value| value - estimate[(row, col)]);
+    let scale = (lambda / spectral_norm(residual.to_dense(0.0).as_ref()).unwrap()).min(1.0);
+    let terms = residual.values().iter().zip(data.values());
+    let dual: f64 = terms.map(|(r, a)| scale * r * (a - scale * r / 2.0)).sum();
+    1.0 - dual / objective(data, found, lambda)
+}
+
+#[test]
+fn a_penalty_deep_in_the_noise_is_solved_in_few_sweeps() {
+    let settings = Sampled { rows: 400, cols: 300, rank: 5, observed: 0.3, noise: 1.0, ..small() };
+    let data = settings.generate::<f64>(7).unwrap().observed;
+    let found = complete(&data, &with_lambda(14.0)).unwrap();
+    assert!(found.report.status == Status::Solved && found.report.iterations < 100);
+    assert!(found.low_rank.rank() > 30 && dense_gap(&data, &found, 14.0) < 2e-4);
+}
+
+#[test]
+fn a_small_penalty_with_few_entries_reaches_the_objective_of_the_textbook_method() {
+    let settings = Sampled { rows: 40, cols: 50, oversampling: Some(2.5), ..small() };
+    let data = settings.generate::<f64>(8).unwrap().observed;
+    let found = complete(&data, &with_lambda(0.01)).unwrap();
+    let admm = Options {
+        method: Method::Admm,
+        rho: Some(0.005),
+        tol: Some(1e-8),
+        max_iter: Some(3000),
+        ..with_lambda(0.01)
+    };
+    let least = objective(&data, &complete(&data, &admm).unwrap(), 0.01);
+    assert_eq!(found.report.status, Status::Solved);
+    assert!((objective(&data, &found, 0.01) / least - 1.0).abs() < 1e-5);
 }

@@ -1,7 +1,7 @@
 use rankfold_admm_core::Status;
 use rankfold_linalg::{Mat, Observed, c64};
 use rankfold_mc::complete;
-use rankfold_synth::completion::Weights;
+use rankfold_synth::completion::{Ratings, Weights};
 
 use super::*;
 
@@ -63,6 +63,29 @@ fn gross_outliers_barely_matter() {
         assert!(
             error_of(&Sampled { outliers: 0.01, outlier_size, ..clean.clone() }) < 1.15 * error_of(&clean)
         );
+    }
+}
+
+#[test]
+fn a_lone_outlier_among_noisy_ratings_buys_no_component() {
+    let settings = Ratings { users: 150, items: 200, ratings: 12_000, rank: 2, noise: 0.3 };
+    let sample = settings.generate(2).unwrap();
+    let (clean, spoilt) =
+        (error(&learn(&sample.observed), &sample), sample.observed.iter().nth(7000).unwrap());
+    for wild in [20.0, 50.0, 1e4, 1e12] {
+        let found = learn(
+            &sample.observed.map(|row, col, value| if (row, col, value) == spoilt { wild } else { value }),
+        );
+        assert!(found.low_rank.rank() == 2 && error(&found, &sample) < 1.05 * clean, "{wild}");
+    }
+}
+
+#[test]
+fn a_small_matrix_with_no_entry_to_spare_in_some_line_is_recovered() {
+    for seed in [0, 59] {
+        let settings = Sampled { rows: 30, cols: 30, rank: 2, oversampling: Some(2.0), ..small() };
+        let sample = settings.generate::<f64>(seed).unwrap();
+        assert!(error(&learn(&sample.observed), &sample) < 1e-6, "{seed}");
     }
 }
 

@@ -3,12 +3,13 @@
 mod convex;
 mod inputs;
 mod learned;
+mod properties;
 mod snapshots;
 mod textbook;
 
 use rankfold_eval::relative_error;
 use rankfold_linalg::Scalar;
-use rankfold_mc::{Completion, Options};
+use rankfold_mc::{Completion, Method, Options};
 use rankfold_synth::completion::{Sample, Sampled};
 
 fn small() -> Sampled {
@@ -21,6 +22,15 @@ fn with_lambda(lambda: f64) -> Options {
 
 fn exact() -> Options {
     Options { exact: true, ..Options::default() }
+}
+
+fn every_method(unit: f64) -> [Options; 5] {
+    let [admm, svt] = [Method::Admm, Method::Svt].map(|method| Options {
+        method,
+        max_iter: Some(20),
+        ..Options::default()
+    });
+    [Options::default(), with_lambda(2.0 * unit), exact(), admm, svt]
 }
 
 fn error<T: Scalar>(completion: &Completion<T>, sample: &Sample<T>) -> f64 {
