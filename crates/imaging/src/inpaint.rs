@@ -11,8 +11,8 @@ use groups::{Group, Planes};
 use rankfold_admm_core::{Check, Driver, Iteration, Limits, Observer, Report, Step};
 use rankfold_linalg::{Error, Mat, Result};
 
-const ROUNDS: usize = 9;
 const ROUNDS_PER_GROUPING: usize = 3;
+const ROUNDS: usize = ROUNDS_PER_GROUPING * groups::TURNS;
 /// The deviation below which a component is taken for error, in the first and last rounds, as shares of the
 /// picture's range.
 const SHRINKAGE: [f32; 2] = [14.0 / 255.0, 4.0 / 255.0];
@@ -77,7 +77,7 @@ struct Rounds {
 impl Iteration for Rounds {
     fn step(&mut self) -> Result<Step> {
         if self.done.is_multiple_of(ROUNDS_PER_GROUPING) {
-            self.groups = self.planes.group(&self.holes);
+            self.groups = self.planes.group(&self.holes, self.done / ROUNDS_PER_GROUPING);
         }
         let [first, last] = SHRINKAGE.map(|share| share * self.contrast);
         let deviation = first * (last / first).powf(self.done as f32 / (ROUNDS - 1) as f32);
@@ -135,6 +135,22 @@ mod tests {
         );
         let interpolated = Mat::from_fn(50, 70, |row, col| f64::from(plane[col * 50 + row]));
         assert!(error(&truth) < 0.5 * (interpolated - &truth).norm_l2());
+    }
+
+    #[test]
+    fn scaling_a_picture_scales_the_error_and_threads_change_nothing() {
+        let waves = |unit: f64| {
+            Mat::from_fn(60, 45, |row, col| unit * (0.3 * row as f64 + (0.2 * col as f64).sin()).cos())
+        };
+        let on = |threads: usize, unit: f64| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| error(&waves(unit)) / unit)
+        };
+        let plain = on(1, 1.0);
+        assert_eq!(on(3, 1.0), plain);
+        assert!([1e-100, 255.0, 1e100].iter().all(|&unit| (on(1, unit) / plain - 1.0).abs() < 1e-2));
+        let infinite = Mat::from_fn(9, 9, |row, _| [f64::NAN, f64::INFINITY, 1.0][row % 3]);
+        assert!(inpaint(&mut [infinite], Limits::new(1e-9, 100), &mut Silent).is_err());
     }
 
     #[test]

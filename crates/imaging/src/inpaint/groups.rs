@@ -11,6 +11,9 @@ const MEMBERS: usize = 40;
 /// The side of the square of positions that is searched for them.
 const WINDOW: usize = 21;
 
+/// The reference patches take turns in this many sets.
+pub const TURNS: usize = 3;
+
 /// The window's height in whole vectors. Each plane is followed by as many spare values.
 pub const PADDED: usize = WINDOW.next_multiple_of(8);
 
@@ -34,7 +37,9 @@ impl Planes {
 
     /// The groups of the reference patches that have a hole, for each column of reference patches. A picture
     /// too small to fill a group has none.
-    pub fn group(&self, holes: &[bool]) -> Vec<Vec<Group>> {
+    ///
+    /// Groups overlap so much that a share of them is enough at a time. Each `turn` takes other diagonals.
+    pub fn group(&self, holes: &[bool], turn: usize) -> Vec<Vec<Group>> {
         let [rows, cols] = [self.height, self.width].map(|side| (side + 1).saturating_sub(PATCH));
         if rows.min(WINDOW) * cols.min(WINDOW) < MEMBERS {
             return Vec::new();
@@ -45,14 +50,20 @@ impl Planes {
             start..count.min(start + WINDOW)
         };
         let (reference_rows, offsets) = (references(rows), self.offsets());
-        let column = |col: usize| {
+        let column = |(index, col): (usize, usize)| {
             let has_hole =
                 |&&row: &&usize| offsets.iter().any(|offset| holes[col * self.height + row + offset]);
             let group =
                 |&row: &usize| self.nearest(col * self.height + row, window(row, rows), window(col, cols));
-            reference_rows.iter().filter(has_hole).map(group).collect()
+            reference_rows
+                .iter()
+                .skip((index + turn) % TURNS)
+                .step_by(TURNS)
+                .filter(has_hole)
+                .map(group)
+                .collect()
         };
-        references(cols).into_par_iter().map(column).collect()
+        references(cols).into_par_iter().enumerate().map(column).collect()
     }
 
     fn nearest(&self, reference: usize, rows: std::ops::Range<usize>, cols: std::ops::Range<usize>) -> Group {
