@@ -68,6 +68,12 @@ pub fn read_long<E: Display>(
     Ok(rows.layout)
 }
 
+/// `str::trim`, with no decoding for the usual cell, which starts and ends with a visible ASCII character.
+fn trimmed(cell: &str) -> &str {
+    let is_visible = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+    if is_visible(cell.as_bytes().first()) && is_visible(cell.as_bytes().last()) { cell } else { cell.trim() }
+}
+
 struct Rows<'a> {
     path: &'a Path,
     options: &'a ReadOptions,
@@ -112,7 +118,7 @@ impl Rows<'_> {
             }
         }
 
-        let [user, item, rating] = self.indices.map(|index| row[index].trim());
+        let [user, item, rating] = self.indices.map(|index| trimmed(&row[index]));
         let (role, cause) = match self.rating(rating) {
             Cell::Missing => {
                 self.unrated += usize::from(filled() > 0);

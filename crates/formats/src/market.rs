@@ -3,13 +3,16 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use rankfold_linalg::{AnyMatrix, Real, Scalar, with_matrix};
+use rankfold_linalg::{AnyMatrix, Real, Scalar, threads_for, with_matrix};
+use rayon::prelude::*;
 
 use crate::limits::require_matrix;
 use crate::text::{format_number, read_text};
 use crate::{Error, MAX_DIMENSION, Result, Stored, Triplets, require_memory};
 
 const BANNER: &str = "%%MatrixMarket matrix coordinate real general";
+/// Parsing a byte takes as long as about this many multiply-adds.
+const WORK_PER_BYTE: usize = 32;
 
 /// What the first line says.
 #[derive(Clone, Copy)]
@@ -121,50 +124,87 @@ fn number(word: &str) -> Result<f64, String> {
         .map_err(|_| format!("\"{word:.40}\" is not a number"))
 }
 
+/// The lines that say something.
+fn filled_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().map(str::trim_ascii).filter(|line| !line.is_empty())
+}
+
+fn data_lines(text: &str) -> impl Iterator<Item = &str> {
+    filled_lines(text).filter(|line| !line.starts_with('%'))
+}
+
+/// The text as this many runs of whole lines.
+fn runs_of_lines(mut text: &str, count: usize) -> Vec<&str> {
+    let run = |left: usize| {
+        let least = text.len() / left;
+        let end = text.as_bytes()[least..].iter().position(|&byte| byte == b'\n');
+        let run;
+        (run, text) = text.split_at(end.map_or(text.len(), |end| least + end));
+        run
+    };
+    (1..=count).rev().map(run).collect()
+}
+
 pub(crate) fn read(path: &Path) -> Result<Stored> {
     require_memory(path, 4.0 * path.metadata().map_or(0, |file| file.len()) as f64, "reading it", "")?;
     let mut text = read_text(path)?;
     if !text.contains('\n') {
         text = text.replace('\r', "\n");
     }
-    let at = |line: usize| move |cause: String| Error::at(path, format!("line {line}"), cause);
-    let mut lines = (1..).zip(text.lines().map(str::trim_ascii)).filter(|(_, line)| !line.is_empty());
-    let (first, banner) = lines.next().ok_or_else(|| Error::new(path, "it is empty"))?;
-    let banner = Banner::parse(banner)
-        .ok_or_else(|| at(first)(format!("a Matrix Market file starts with a line such as \"{BANNER}\"")))?;
-    let mut lines = lines.filter(|(_, line)| !line.starts_with('%'));
-    let (size_line, size) =
-        lines.next().ok_or_else(|| Error::new(path, "it ends before the line that gives its size"))?;
-    let (shape, count) = banner.size(size).map_err(at(size_line))?;
+    // Lines are counted only for a message.
+    let start_of = |line: &str| line.as_ptr().addr() - text.as_ptr().addr();
+    let number_of = |line: &str| text[..start_of(line)].matches('\n').count() + 1;
+    let fault = |line: &str, cause: String| Error::at(path, format!("line {}", number_of(line)), cause);
+    let after = |line: &str| &text[start_of(line) + line.len()..];
+    let first = filled_lines(&text).next().ok_or_else(|| Error::new(path, "it is empty"))?;
+    let banner = Banner::parse(first).ok_or_else(|| {
+        fault(first, format!("a Matrix Market file starts with a line such as \"{BANNER}\""))
+    })?;
+    let size = data_lines(after(first))
+        .next()
+        .ok_or_else(|| Error::new(path, "it ends before the line that gives its size"))?;
+    let (shape, count) = banner.size(size).map_err(|cause| fault(size, cause))?;
     if !banner.has_indices {
         require_matrix(path, shape, 24 * banner.parts)?;
     }
 
-    // A false count must not reserve more than the file could hold.
-    let room = count.min(text.len() / 2);
-    let mut triplets = Triplets {
-        shape,
-        rows: Vec::with_capacity(room),
-        cols: Vec::with_capacity(room),
-        real: Vec::with_capacity(room),
-        imaginary: (banner.parts == 2).then(|| Vec::with_capacity(room)),
-    };
-    let (mut positions, mut found) = (banner.positions(shape), 0);
-    for (number, line) in lines {
-        if found == count {
-            return Err(at(number)(format!(
-                "there are more entries than the {count} that line {size_line} announces"
-            )));
+    let parse = |run: &str| {
+        // A false count must not reserve more than the text could hold.
+        let room = count.min(run.len() / 2);
+        let mut triplets = Triplets {
+            shape,
+            rows: Vec::with_capacity(room),
+            cols: Vec::with_capacity(room),
+            real: Vec::with_capacity(room),
+            imaginary: (banner.parts == 2).then(|| Vec::with_capacity(room)),
+        };
+        let (mut positions, mut lines, mut found) = (banner.positions(shape), data_lines(run), 0);
+        for line in lines.by_ref().take(count) {
+            let position = if banner.has_indices { None } else { positions.next() };
+            banner.push(line, position, &mut triplets).map_err(|cause| fault(line, cause))?;
+            found += 1;
         }
-        let position = if banner.has_indices { None } else { positions.next() };
-        banner.push(line, position, &mut triplets).map_err(at(number))?;
-        found += 1;
+        Ok((triplets, found + lines.count()))
+    };
+    // An array's positions follow from the order of all its lines.
+    let threads = if banner.has_indices { threads_for(WORK_PER_BYTE * text.len()) } else { 1 };
+    let parsed: Vec<Result<_>> = runs_of_lines(after(size), threads).into_par_iter().map(parse).collect();
+    let mut parsed = parsed.into_iter();
+    let (mut triplets, mut found) = parsed.next().expect("there is a run")?;
+    for run in parsed {
+        let (more, listed) = run?;
+        triplets.rows.extend(more.rows);
+        triplets.cols.extend(more.cols);
+        triplets.real.extend(more.real);
+        triplets.imaginary.iter_mut().zip(more.imaginary).for_each(|(parts, more)| parts.extend(more));
+        found += listed;
     }
-    if found < count {
-        return Err(Error::new(
-            path,
-            format!("it ends after {found} of the {count} entries that line {size_line} announces"),
-        ));
+    if found != count {
+        let announced = format!("that line {} announces", number_of(size));
+        return Err(match data_lines(after(size)).nth(count) {
+            Some(line) => fault(line, format!("there are more entries than the {count} {announced}")),
+            None => Error::new(path, format!("it ends after {found} of the {count} entries {announced}")),
+        });
     }
     Ok(if banner.has_indices { Stored::Sparse(triplets) } else { Stored::Dense(triplets.to_dense(path, 0.0)?) })
 }
@@ -223,6 +263,20 @@ mod tests {
             write(&mut bytes, &matrix).unwrap();
             assert_eq!(parse(bytes).unwrap(), Stored::Dense(matrix));
         }
+    }
+
+    #[test]
+    fn threads_keep_the_order_and_the_line_numbers_of_a_long_file() {
+        let body: String =
+            (0..40_000).map(|at| format!("{} {} {at}\n", at / 200 + 1, at % 200 + 1)).collect();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+        let read = |count: usize, last: &str| {
+            pool.install(|| parse(format!("{BANNER}\n200 200 {count}\n{body}{last}")))
+        };
+        let Stored::Sparse(found) = read(40_000, "").unwrap() else { panic!("coordinates are sparse") };
+        assert!((0..40_000).all(|at| found.real[at] == at as f64 && found.cols[at] as usize == at % 200));
+        assert!(read(40_001, "1 1 x").unwrap_err().to_string().contains("line 40003: \"x\""));
+        assert!(read(39_990, "").unwrap_err().to_string().contains("line 39993: there are more"));
     }
 
     #[test]

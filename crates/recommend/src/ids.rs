@@ -14,6 +14,34 @@ pub fn intern(ids: &mut Ids, id: &str) -> usize {
     ids.get_index_of(id).unwrap_or_else(|| ids.insert_full(id.into()).0)
 }
 
+/// A short cut to [`intern`] for IDs that are plain whole numbers, as most are. It takes one look at a small
+/// table, where hashing takes three at large ones.
+#[derive(Debug, Clone, Default)]
+pub struct Numbered {
+    /// For each number, one more than its ID's index, or zero.
+    places: Vec<u32>,
+}
+
+impl Numbered {
+    /// The index of `id` among `ids`, which must be the same set each time.
+    pub fn intern(&mut self, ids: &mut Ids, id: &str) -> usize {
+        /// The table takes at most 40 MB.
+        const MAX_DIGITS: usize = 7;
+        let is_plain = id.len() <= MAX_DIGITS && !id.starts_with(['0', '+']);
+        let Some(number) = id.parse::<usize>().ok().filter(|_| is_plain) else {
+            // Files are often grouped by user, so that the newest ID comes again.
+            return if ids.last().is_some_and(|last| last == id) { ids.len() - 1 } else { intern(ids, id) };
+        };
+        if number >= self.places.len() {
+            self.places.resize(number + 1, 0);
+        }
+        if self.places[number] == 0 {
+            self.places[number] = intern(ids, id) as u32 + 1;
+        }
+        self.places[number] as usize - 1
+    }
+}
+
 /// Refuses an unknown ID that is a known one written differently as a number, as `007`, `7` and `7.0` are.
 /// A spreadsheet has then most likely rewritten one of the files.
 pub fn refuse_lookalikes<'a>(known: &Ids, kind: &str, unknown: impl Iterator<Item = &'a str>) -> Result<()> {

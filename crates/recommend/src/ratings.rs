@@ -3,7 +3,7 @@
 use rankfold_linalg::{Error, MAX_LINES, Observed, Result, Triplet};
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{Ids, intern};
+use crate::ids::{Ids, Numbered};
 
 /// One user's items in ascending order, each with its rating.
 pub type Rated = Vec<(u32, f64)>;
@@ -24,6 +24,7 @@ pub enum Repeats {
 pub struct Ratings {
     pub(crate) users: Ids,
     pub(crate) items: Ids,
+    numbered: [Numbered; 2],
     entries: Vec<Triplet<f64>>,
 }
 
@@ -37,10 +38,8 @@ impl Ratings {
                 "a rating must be a number from -{LARGEST:e} to {LARGEST:e}, not {rating:e}"
             )));
         }
-        // Files are often grouped by user, which saves a look-up.
-        let last = self.entries.last().map(|entry| entry.0 as usize).filter(|&last| self.users[last] == user);
-        let (user, item) =
-            (last.unwrap_or_else(|| intern(&mut self.users, user)), intern(&mut self.items, item));
+        let user = self.numbered[0].intern(&mut self.users, user);
+        let item = self.numbered[1].intern(&mut self.items, item);
         if user.max(item) >= MAX_LINES {
             return Err(Error::input(format!("there can be at most {MAX_LINES} users, and as many items")));
         }
@@ -52,7 +51,7 @@ impl Ratings {
     pub fn from_matrix(matrix: &Observed<f64>) -> Self {
         let names = |count: usize| (0..count).map(|index| index.to_string().into()).collect();
         let entries = matrix.iter().map(|(user, item, rating)| (user as u32, item as u32, rating)).collect();
-        Self { users: names(matrix.shape().0), items: names(matrix.shape().1), entries }
+        Self { users: names(matrix.shape().0), items: names(matrix.shape().1), entries, ..Self::default() }
     }
 
     /// How many ratings there are, repeats included.
@@ -62,10 +61,14 @@ impl Ratings {
 
     /// The ratings as a matrix, with users and items in the order in which they first appeared.
     pub fn to_matrix(&self, repeats: Repeats) -> Result<Observed<f64>> {
-        let lists = self.by_user(repeats).into_iter().zip(0..);
-        let triplets =
-            lists.flat_map(|(list, user)| list.into_iter().map(move |(item, rating)| (user, item, rating)));
-        Observed::new((self.users.len(), self.items.len()), &triplets.collect::<Vec<_>>())
+        // Every rating was checked as it came, so only a repeat can be refused.
+        let shape = (self.users.len(), self.items.len());
+        Observed::new(shape, &self.entries).or_else(|_| {
+            let lists = self.by_user(repeats).into_iter().zip(0..);
+            let triplets = lists
+                .flat_map(|(list, user)| list.into_iter().map(move |(item, rating)| (user, item, rating)));
+            Observed::new(shape, &triplets.collect::<Vec<_>>())
+        })
     }
 
     /// Each user's ratings, with one for each item.

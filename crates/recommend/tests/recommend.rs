@@ -112,3 +112,61 @@ fn bad_ratings_and_a_damaged_model_are_refused() {
     stored["rated"][0][0][0] = 9.into();
     assert!(serde_json::from_value::<Model>(stored).unwrap().check().is_err());
 }
+
+mod properties {
+    use super::*;
+
+    fn stars() -> Observed<f64> {
+        let settings = rankfold_synth::completion::Ratings {
+            users: 150,
+            items: 200,
+            ratings: 12_000,
+            rank: 2,
+            noise: 0.3,
+        };
+        settings.generate(2).unwrap().observed
+    }
+
+    /// The predictions for a grid of pairs, with no second fit.
+    fn predictions(entries: impl Iterator<Item = (usize, usize, f64)>) -> Vec<f64> {
+        let mut ratings = Ratings::default();
+        entries.for_each(|(user, item, rating)| {
+            ratings.push(&format!("u{user}"), &item.to_string(), rating).unwrap()
+        });
+        let model = fit(&ratings, &Options { popularity: Some(0.0), ..Options::default() }).unwrap().model;
+        (0..1000).map(|at| model.predict(&format!("u{}", at % 150), &(at % 199).to_string())).collect()
+    }
+
+    fn distance(found: impl IntoIterator<Item = f64>, expected: &[f64]) -> f64 {
+        Errors::of(found.into_iter().zip(expected).map(|(found, expected)| found - expected)).rmse
+    }
+
+    #[test]
+    fn scaling_and_shifting_the_ratings_does_the_same_to_the_predictions() {
+        let (stars, plain) = (stars(), predictions(stars().iter()));
+        for (unit, zero) in [(1e-100, 0.0), (20.0, -60.0), (1e100, 0.0)] {
+            let found =
+                predictions(stars.iter().map(|(user, item, rating)| (user, item, zero + unit * rating)));
+            assert!(distance(found.iter().map(|found| (found - zero) / unit), &plain) < 1e-3, "{unit}");
+        }
+    }
+
+    #[test]
+    fn the_order_of_the_rows_and_one_wild_rating_hardly_matter() {
+        let (mut entries, plain) = (stars().iter().collect::<Vec<_>>(), predictions(stars().iter()));
+        entries.reverse();
+        assert!(distance(predictions(entries.iter().copied()), &plain) < 0.02);
+        entries[5000].2 = 1e12;
+        let moved =
+            distance(predictions(entries.into_iter()).iter().map(|found| found.clamp(1.0, 5.0)), &plain);
+        assert!(moved < 0.05, "{moved}");
+    }
+
+    #[test]
+    fn ids_that_are_one_number_written_differently_stay_apart() {
+        let ids = ["7", "07", "+7", "7.0", "0", "00", "70000000", "7"];
+        let all = ratings(&ids.map(|id| (id, id, 1.0)));
+        let fitted = fit(&all, &Options::default()).unwrap();
+        assert!(fitted.model.users().ids().eq(ids[..7].iter().copied()) && fitted.repeats == 1);
+    }
+}

@@ -10,7 +10,7 @@ pub use pairs::Pairs;
 use rankfold_admm_core::{Observer, Status};
 use rankfold_eval::ranking::Ranking;
 use rankfold_formats::long::{Columns, Layout, read_long};
-use rankfold_formats::text::{Dialect, format_number};
+use rankfold_formats::text::Dialect;
 use rankfold_formats::{Outputs, ReadOptions};
 use rankfold_linalg::MatRef;
 pub use rankfold_recommend::Options;
@@ -123,11 +123,9 @@ fn describe(report: Report, model: &Model, input: &Input) -> Report {
 }
 
 fn numbers(name: impl Into<String>, values: impl IntoIterator<Item = f64>, dialect: &Dialect) -> Column {
-    let (mut column, mut text) = (Column::new(name), String::new());
-    for value in values {
-        text.clear();
-        format_number(&mut text, value, dialect.decimal);
-        column.push(&text, Cell::Number(value));
+    let mut column = Column::of_numbers(name, values);
+    if dialect.decimal != '.' {
+        column.set_decimal(dialect.decimal);
     }
     column
 }
