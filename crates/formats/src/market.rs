@@ -206,7 +206,11 @@ pub(crate) fn read(path: &Path) -> Result<Stored> {
             None => Error::new(path, format!("it ends after {found} of the {count} entries {announced}")),
         });
     }
-    Ok(if banner.has_indices { Stored::Sparse(triplets) } else { Stored::Dense(triplets.to_dense(path, 0.0)?) })
+    Ok(if banner.has_indices {
+        Stored::Sparse(triplets)
+    } else {
+        Stored::Dense(triplets.to_dense(path, 0.0)?)
+    })
 }
 
 pub(crate) fn write(mut out: impl Write, matrix: &AnyMatrix) -> io::Result<()> {

@@ -1,5 +1,5 @@
 //! Completes generated ratings by 480,000 users of 18,000 items. The argument is how many millions there are,
-//! and the users go in proportion. The default of 100 needs 7 GB of memory.
+//! and the users go in proportion. The default of 100 needs about 5 GB of memory.
 
 use std::error::Error;
 use std::time::Instant;

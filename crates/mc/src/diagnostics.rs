@@ -12,6 +12,10 @@ const MIN_ENERGY: f64 = 0.8;
 const MIN_OVERSAMPLING: f64 = 1.1;
 /// With fewer than this, an inexact fit may have stopped at the rank that it could afford.
 const SAFE_OVERSAMPLING: f64 = 3.0;
+/// With fewer than this, the least nuclear norm can miss the true matrix. It then has extra components, some
+/// of them under this share of the first.
+const CONVEX_OVERSAMPLING: f64 = 4.0;
+const WEAK_COMPONENT: f64 = 0.15;
 /// A fit that explains this much looks exact, so the lines where it cannot be are worth naming.
 const NEARLY_EXACT: f64 = 0.99;
 
@@ -63,6 +67,8 @@ impl Coverage {
 pub(crate) enum Evidence {
     /// Only from the entries that it was fitted to.
     Fitted,
+    /// It fits them exactly, by the matrix of least nuclear norm.
+    Interpolated,
     HeldBack {
         /// The share of held-back variance explained, if there were enough entries to tell.
         explained: Option<f64>,
@@ -93,15 +99,18 @@ pub(crate) fn diagnose<T: Scalar>(
         ));
     }
 
-    if matches!(evidence, Evidence::Fitted) {
+    if !matches!(evidence, Evidence::HeldBack { .. }) {
         warnings.extend(dominant_entry(data));
     }
 
     let used_lines = counts[0].len() - row_coverage.empty + counts[1].len() - col_coverage.empty;
     let freedom = rank * used_lines.saturating_sub(rank);
     let oversampling = (freedom > 0).then(|| entries as f64 / freedom as f64);
+    let is_doubtful = matches!(evidence, Evidence::Interpolated)
+        && oversampling.is_some_and(|times| times < CONVEX_OVERSAMPLING)
+        && low_rank.s[rank - 1] < WEAK_COMPONENT * low_rank.s[0];
     let (explained, load, usable, remedy) = match evidence {
-        Evidence::Fitted => (
+        Evidence::Fitted | Evidence::Interpolated => (
             Some(fitted_share(data, low_rank)),
             None,
             None,
@@ -129,6 +138,13 @@ pub(crate) fn diagnose<T: Scalar>(
         warnings.push(format!(
             "too few entries for the rank: there are {entries}, and an answer of rank {rank} has {freedom} \
              degrees of freedom. Observe more entries, or {remedy}"
+        ));
+    } else if is_doubtful {
+        warnings.push(format!(
+            "few entries for the rank: {:.1} for each degree of freedom at rank {rank}, with some weak \
+             components. The matrix of least nuclear norm may then not be the true one: observe more entries, \
+             or {remedy}",
+            oversampling.unwrap_or(0.0)
         ));
     } else if rank > 0 && energy_share.is_some_and(|share| share < MIN_ENERGY) {
         let cause = if load.is_some() { "" } else { ", or lower `lambda` if it shrinks the answer too far" };

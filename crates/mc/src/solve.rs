@@ -116,9 +116,10 @@ impl<'a, T: Scalar> Path<'a, T> {
                 "the answer is all zeros, because `lambda` exceeds the data's spectral norm: lower it".into(),
             );
         }
+        let evidence = if goal == Goal::Exact { Evidence::Interpolated } else { Evidence::Fitted };
         Ok(Completion {
             lambda: goal.lambda(),
-            ..Completion::diagnosed(data, low_rank, None, report, Evidence::Fitted)
+            ..Completion::diagnosed(data, low_rank, None, report, evidence)
         })
     }
 

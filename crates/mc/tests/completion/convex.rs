@@ -130,3 +130,20 @@ fn a_small_penalty_with_few_entries_reaches_the_objective_of_the_textbook_method
     assert_eq!(found.report.status, Status::Solved);
     assert!((objective(&data, &found, 0.01) / least - 1.0).abs() < 1e-5);
 }
+
+#[test]
+fn an_exact_answer_at_the_edge_of_recovery_is_the_truth_or_is_warned_of() {
+    let (mut recovered, mut missed) = (0, 0);
+    for seed in 0..24 {
+        let settings =
+            Sampled { rows: 80, cols: 80, rank: 4, observed: 0.3 + 0.05 * (seed % 3) as f64, ..small() };
+        let sample = settings.generate::<f64>(seed).unwrap();
+        let found = complete(&sample.observed, &exact()).unwrap();
+        assert_eq!(found.report.status, Status::Solved);
+        let is_wrong = error(&found, &sample) > 1e-3;
+        assert!(!is_wrong || warns(&found, "entries for the rank"), "{seed}");
+        recovered += usize::from(!is_wrong && found.report.warnings.is_empty());
+        missed += usize::from(is_wrong);
+    }
+    assert!(recovered > 4 && missed > 4, "{recovered} {missed}");
+}
