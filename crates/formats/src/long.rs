@@ -1,5 +1,7 @@
 //! Long tables: one rating a row. A text file is parsed row by row, and its cells are never stored.
 
+mod array;
+
 use std::fmt::Display;
 use std::path::Path;
 
@@ -35,6 +37,10 @@ pub fn read_long<E: Display>(
     mut visit: impl FnMut(&str, &str, f64) -> Result<(), E>,
 ) -> Result<Layout> {
     path.metadata().in_file(path)?;
+    let format = Format::among(path, Format::MATRICES)?;
+    if !Format::TABLES.contains(&format) {
+        return array::read(path, options, columns, visit).map(|()| Layout::default());
+    }
     let mut rows = Rows {
         path,
         options,
@@ -46,7 +52,7 @@ pub fn read_long<E: Display>(
         above: 0,
         unrated: 0,
     };
-    if Format::among(path, Format::TABLES)? == Format::Text {
+    if format == Format::Text {
         let source = Source::open(path, options)?;
         rows.layout.dialect = source.dialect.clone();
         source.for_each_row(|line, row| rows.take(line, row, &mut visit))?;

@@ -98,6 +98,27 @@ fn an_array_is_a_table_of_numbers_with_holes() {
 }
 
 #[test]
+fn ratings_come_from_a_sparse_array_or_from_rows_of_three() {
+    let ratings = |path: &Path, variable: Option<&str>| {
+        let (options, mut seen) =
+            (ReadOptions { variable: variable.map(Into::into), ..Default::default() }, vec![]);
+        let visit = |user: &str, item: &str, rating| {
+            seen.push(format!("{user} {item} {rating}"));
+            Ok::<_, String>(())
+        };
+        long::read_long(path, &options, &Default::default(), visit).map(|_| seen).map_err(|error| error.cause)
+    };
+    assert_eq!(ratings(&fixture("v7.mat"), Some("sparse")).unwrap(), ["1 1 1", "2 2 5", "1 3 3", "2 3 6"]);
+    assert_eq!(ratings(&fixture("types.npz"), Some("i4")).unwrap(), ["1 0 3", "0 5 6"]);
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("ratings.npy");
+    for (matrix, cause) in [(Mat::full(9, 9, 1.0), "9 columns"), (Mat::full(9, 3, 0.5), "not a whole user")] {
+        written(&path, &matrix.into());
+        assert!(ratings(&path, None).unwrap_err().contains(cause));
+    }
+}
+
+#[test]
 fn a_file_that_claims_terabytes_is_refused() {
     let folder = tempdir().unwrap();
     let header = format!("{:117}\n", "{'descr': '<f8', 'fortran_order': False, 'shape': (1000000, 1000000)}");

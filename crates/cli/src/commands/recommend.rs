@@ -28,7 +28,7 @@ const USUAL_TOP: usize = 10;
   rankfold recommend newcomers.csv --model shop.model --top 5 -o lists.csv"
 )]
 pub struct Arguments {
-    /// A table of ratings
+    /// A table of ratings, or a sparse array of users by items
     #[arg(required_unless_present = "model")]
     ratings: Option<PathBuf>,
     /// The length of each user's list [default: 10]
