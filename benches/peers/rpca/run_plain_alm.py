@@ -12,6 +12,7 @@ data, weight = read("data"), settings["lambda"]
 def solve() -> tuple[NDArray[Any], NDArray[Any]]:
     sparse, multiplier = np.zeros_like(data), np.zeros_like(data)
     size, first = np.linalg.norm(data), 1.2 / np.linalg.norm(data, 2)
+    misfit: Any = np.inf
     for iteration in range(500):
         mu = first * min(1.2**iteration, 1e7)
         pulled = data + multiplier / mu
@@ -22,7 +23,8 @@ def solve() -> tuple[NDArray[Any], NDArray[Any]]:
         sparse = pulled - pulled.clip(-weight / mu, weight / mu)
         residual = data - low_rank - sparse
         multiplier += mu * residual
-        if np.linalg.norm(residual) <= 1e-6 * size:
+        previous, misfit = misfit, np.linalg.norm(residual) / size
+        if misfit <= 1e-6 or abs(misfit - previous) < 1e-10:
             break
     return low_rank, sparse
 

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use rankfold_linalg::faer::ColRef;
 use rankfold_linalg::simd::dot;
-use rankfold_linalg::{Double, Error, Mat, MatRef, Result, gram, product, scale_columns, thin_svd, zeros};
+use rankfold_linalg::{
+    Double, Error, Mat, MatRef, Result, gram, norm, product, scale_columns, thin_svd, zeros,
+};
 
 /// `a·aᴴ`.
 pub(crate) fn outer<T: Double>(a: MatRef<T>) -> Mat<T> {
@@ -115,7 +117,7 @@ pub(crate) fn require_finite<T: Double>(matrix: MatRef<T>, name: &str) -> Result
     let is_bad = |x: &T| x.is_missing() | x.is_unbounded();
     // Short columns, such as a recording's, are slow to step through.
     let lines = if matrix.nrows() < 8 || matrix.row_stride() != 1 { matrix.transpose() } else { matrix };
-    if !lines.col_iter().any(|line| line.iter().any(is_bad)) {
+    if norm(lines).is_finite() || !lines.col_iter().any(|line| line.iter().any(is_bad)) {
         return Ok(());
     }
     let place = |(j, column): (usize, ColRef<T>)| Some((column.iter().position(is_bad)? + 1, j + 1));

@@ -1,6 +1,6 @@
 //! A scalar rule applied to each entry, row or column.
 
-use rankfold_linalg::faer::{unzip, zip};
+use rankfold_linalg::faer::{ColMut, ColRef, unzip, zip};
 use rankfold_linalg::simd::{LANES, vectorized};
 use rankfold_linalg::{Error, Mat, MatMut, Real, Result, Scalar, norm};
 
@@ -135,12 +135,14 @@ impl<T: Scalar, S: Shrink> Prox<T> for Rowwise<S> {
     fn apply(&mut self, x: MatMut<T>, step: f64) -> Result<f64> {
         let mut squares = vec![0.0; x.nrows()];
         for column in x.as_ref().col_iter() {
-            let entries = column.iter().map(|entry| entry.cast::<T::Double>());
-            squares.iter_mut().zip(entries).for_each(|(square, entry)| *square += entry.dot(entry));
+            zip!(ColMut::from_slice_mut(&mut squares), column).for_each(|unzip!(square, entry)| {
+                *square += entry.cast::<T::Double>().dot(entry.cast());
+            });
         }
         let (factors, total) = self.ratios(squares.into_iter().map(f64::sqrt), step)?;
         for column in x.col_iter_mut() {
-            column.iter_mut().zip(&factors).for_each(|(entry, &factor)| *entry = entry.times(factor));
+            zip!(column, ColRef::from_slice(&factors))
+                .for_each(|unzip!(entry, factor)| *entry = entry.times(*factor));
         }
         Ok(total)
     }

@@ -118,14 +118,12 @@ pub fn row_powers<T: Double>(x: MatRef<T>) -> Vec<f64> {
 }
 
 fn support_of<T: Double>(x: &Mat<T>) -> Vec<usize> {
-    let mut is_used = vec![false; x.nrows()];
+    let mut sizes = vec![0.0; x.nrows()];
     for j in 0..x.ncols() {
-        is_used
-            .iter_mut()
-            .zip(x.col_as_slice(j))
-            .for_each(|(is_used, entry)| *is_used |= *entry != T::default());
+        let entries = sizes.iter_mut().zip(x.col_as_slice(j));
+        entries.for_each(|(size, entry)| *size += entry.re().abs() + entry.im().abs());
     }
-    (0..x.nrows()).filter(|&i| is_used[i]).collect()
+    (0..x.nrows()).filter(|&i| sizes[i] != 0.0).collect()
 }
 
 /// Solves a problem in which every row has weight one.
