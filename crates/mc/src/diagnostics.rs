@@ -5,6 +5,7 @@ use rankfold_linalg::{LowRank, Observed, Pattern, Scalar};
 use serde::Serialize;
 
 use crate::completion::entry;
+use crate::goal::may_be_spurious;
 
 /// With less of the energy in its leading singular values, a matrix is not usefully of low rank.
 const MIN_ENERGY: f64 = 0.8;
@@ -12,10 +13,6 @@ const MIN_ENERGY: f64 = 0.8;
 const MIN_OVERSAMPLING: f64 = 1.1;
 /// With fewer than this, an inexact fit may have stopped at the rank that it could afford.
 const SAFE_OVERSAMPLING: f64 = 3.0;
-/// With fewer than this, the least nuclear norm can miss the true matrix. It then has extra components, some
-/// of them under this share of the first.
-const CONVEX_OVERSAMPLING: f64 = 4.0;
-const WEAK_COMPONENT: f64 = 0.15;
 /// A fit that explains this much looks exact, so the lines where it cannot be are worth naming.
 const NEARLY_EXACT: f64 = 0.99;
 
@@ -107,8 +104,7 @@ pub(crate) fn diagnose<T: Scalar>(
     let freedom = rank * used_lines.saturating_sub(rank);
     let oversampling = (freedom > 0).then(|| entries as f64 / freedom as f64);
     let is_doubtful = matches!(evidence, Evidence::Interpolated)
-        && oversampling.is_some_and(|times| times < CONVEX_OVERSAMPLING)
-        && low_rank.s[rank - 1] < WEAK_COMPONENT * low_rank.s[0];
+        && oversampling.is_some_and(|times| may_be_spurious(times, low_rank.s[rank - 1] / low_rank.s[0]));
     let (explained, load, usable, remedy) = match evidence {
         Evidence::Fitted | Evidence::Interpolated => (
             Some(fitted_share(data, low_rank)),

@@ -47,3 +47,9 @@ impl Goal {
         }
     }
 }
+
+/// Whether a component with this share of the first one's size may be no part of the true matrix. Under about four
+/// entries for each degree of freedom, the least nuclear norm can miss that matrix, and then has weak extra ones.
+pub fn may_be_spurious(oversampling: f64, share: f64) -> bool {
+    oversampling < 4.0 && share < 0.15
+}

@@ -9,7 +9,7 @@ use super::resize::Core;
 use super::survey::Survey;
 use super::{CAUTIOUS_FALL, Nuclear, OBJECTIVE_SHARE};
 use crate::alternation::{BLOCK, MAX_BLOCK};
-use crate::goal::Goal;
+use crate::goal::{Goal, may_be_spurious};
 use crate::krylov::Ritz;
 
 /// What the penalty is multiplied by after a stage in which nothing entered, and when a held one falls.
@@ -61,8 +61,7 @@ impl Nuclear {
         let mut core = Core::new(&self.entries, &survey, &directions, offered, old);
         let components = if self.is_final { core.careful_step()? } else { core.step()? };
         let mut stiffness = components.staying(old, margin, self.calibration * self.movement);
-        self.has_weak = stiffness.len() > self.entries.per_line()
-            || stiffness.last().is_some_and(|&least| least < HOLDING_STIFFNESS * old);
+        self.has_weak = self.any_is_weak(&stiffness);
 
         let Move { penalty, is_held, shifts } = self.next_move(&survey, first, entering)?;
         if !was_shifted && !shifts {
@@ -99,6 +98,15 @@ impl Nuclear {
         let outside = Outside::new(&self.entries, survey, self.block, &mut self.generator);
         let directions = if self.is_final { outside.search(self.penalty)? } else { outside.glance()? };
         Ok((directions, self.block))
+    }
+
+    /// Whether a component is weak beside the penalty, or may be there only because entries are few.
+    fn any_is_weak(&self, stiffness: &[f64]) -> bool {
+        let (Some(&most), Some(&least)) = (stiffness.first(), stiffness.last()) else { return false };
+        let oversampling = self.entries.per_line() as f64 / stiffness.len() as f64;
+        least < HOLDING_STIFFNESS * self.penalty
+            || oversampling < 1.0
+            || may_be_spurious(oversampling, least / most)
     }
 
     /// `first` is the residual's norm outside the components, as far as it has been seen.
