@@ -59,6 +59,8 @@ pub struct Nuclear {
     left_out: f64,
     /// Whether some component is too weak for a small penalty to settle.
     has_weak: bool,
+    /// The multiplier's lag before its last step.
+    last_lag: f64,
     pace: Pace,
     /// What the last sweep since a survey gained, and how many more are due before the next.
     gain: Option<f64>,
@@ -94,6 +96,7 @@ impl Nuclear {
             is_quiet: false,
             left_out: 0.0,
             has_weak: false,
+            last_lag: 0.0,
             pace: Pace::default(),
             gain: None,
             sweeps_left: 0,
@@ -211,7 +214,7 @@ impl Iteration for Nuclear {
             let survey = self.take_survey()?;
             let gap = survey.rough_gap(&self.entries, self.goal, survey.norm(self.left_out * self.penalty)?);
             self.calibration = (gap / self.movement).clamp(0.1, 1000.0);
-            let lags = self.entries.is_shifted() && self.lag(&survey) > self.allowed_lag();
+            let lags = self.entries.is_shifted() && self.is_lagging(self.lag(&survey), 1.0);
             self.is_hopeful = is_settled && gap <= self.tol && !lags;
             self.survey = Some(survey);
         } else if self.sweeps_left > 0 && !self.pace.is_slow && rank < self.entries.per_line() {

@@ -64,7 +64,11 @@ impl Nuclear {
         self.has_weak = self.any_is_weak(&stiffness);
 
         let Move { penalty, is_held, shifts } = self.next_move(&survey, first, entering)?;
-        if !was_shifted && !shifts {
+        if shifts {
+            self.last_lag = self.lag(&survey);
+        } else if was_shifted {
+            self.last_lag = 0.0;
+        } else {
             // A lower penalty shrinks every component less.
             stiffness.iter_mut().for_each(|stiffness| *stiffness += old - penalty);
         }
@@ -121,7 +125,7 @@ impl Nuclear {
         }
         // Each step of the multiplier disturbs the residual, so the steps end as soon as they have done enough.
         let lag = self.lag(survey);
-        let shifts = lag >= 0.5 * self.allowed_lag();
+        let shifts = self.is_lagging(lag, 0.5);
         let falls = shifts && lag > LAG_SHARE * (survey.norm(first)? / self.penalty - 1.0);
         Ok(Move { penalty: lowered(if falls { HELD_FALL } else { 1.0 }), is_held: true, shifts })
     }
@@ -137,8 +141,13 @@ impl Nuclear {
         )
     }
 
-    /// With a λ, the lag is all error of the objective, which must end far below the tolerance.
-    pub(super) fn allowed_lag(&self) -> f64 {
-        self.tol * if self.goal == Goal::Exact { 1.0 } else { 5.0 * OBJECTIVE_SHARE }
+    /// Whether the multiplier has more to do, if the lag may take this share of what the tolerance allows.
+    pub(super) fn is_lagging(&self, lag: f64, share: f64) -> bool {
+        match self.goal {
+            // The lag is all error of the objective, which must end far below the tolerance.
+            Goal::Penalized(_) => lag > share * 5.0 * OBJECTIVE_SHARE * self.tol,
+            // Where the matrix can be recovered the lag falls fast, and more digits come cheaply.
+            Goal::Exact => lag > share * self.tol || lag > 1e-3 * self.tol && lag < self.last_lag / 2.0,
+        }
     }
 }
