@@ -9,7 +9,7 @@ use super::resize::Core;
 use super::survey::Survey;
 use super::{CAUTIOUS_FALL, Nuclear, OBJECTIVE_SHARE};
 use crate::alternation::{BLOCK, MAX_BLOCK};
-use crate::goal::Goal;
+use crate::goal::{Goal, may_be_spurious};
 use crate::krylov::Ritz;
 
 /// What the penalty is multiplied by after a stage in which nothing entered, and when a held one falls.
@@ -61,11 +61,14 @@ impl Nuclear {
         let mut core = Core::new(&self.entries, &survey, &directions, offered, old);
         let components = if self.is_final { core.careful_step()? } else { core.step()? };
         let mut stiffness = components.staying(old, margin, self.calibration * self.movement);
-        self.has_weak = stiffness.len() > self.entries.per_line()
-            || stiffness.last().is_some_and(|&least| least < HOLDING_STIFFNESS * old);
+        self.has_weak = self.any_is_weak(&stiffness);
 
         let Move { penalty, is_held, shifts } = self.next_move(&survey, first, entering)?;
-        if !was_shifted && !shifts {
+        if shifts {
+            self.last_lag = self.lag(&survey);
+        } else if was_shifted {
+            self.last_lag = 0.0;
+        } else {
             // A lower penalty shrinks every component less.
             stiffness.iter_mut().for_each(|stiffness| *stiffness += old - penalty);
         }
@@ -101,6 +104,15 @@ impl Nuclear {
         Ok((directions, self.block))
     }
 
+    /// Whether a component is weak beside the penalty, or may be there only because entries are few.
+    fn any_is_weak(&self, stiffness: &[f64]) -> bool {
+        let (Some(&most), Some(&least)) = (stiffness.first(), stiffness.last()) else { return false };
+        let oversampling = self.entries.per_line() as f64 / stiffness.len() as f64;
+        least < HOLDING_STIFFNESS * self.penalty
+            || oversampling < 1.0
+            || may_be_spurious(oversampling, least / most)
+    }
+
     /// `first` is the residual's norm outside the components, as far as it has been seen.
     fn next_move(&self, survey: &Survey, first: f64, entering: usize) -> Result<Move> {
         let lowered = |fall: f64| self.least_penalty().max(fall * self.penalty);
@@ -113,7 +125,7 @@ impl Nuclear {
         }
         // Each step of the multiplier disturbs the residual, so the steps end as soon as they have done enough.
         let lag = self.lag(survey);
-        let shifts = lag >= 0.5 * self.allowed_lag();
+        let shifts = self.is_lagging(lag, 0.5);
         let falls = shifts && lag > LAG_SHARE * (survey.norm(first)? / self.penalty - 1.0);
         Ok(Move { penalty: lowered(if falls { HELD_FALL } else { 1.0 }), is_held: true, shifts })
     }
@@ -129,8 +141,13 @@ impl Nuclear {
         )
     }
 
-    /// With a λ, the lag is all error of the objective, which must end far below the tolerance.
-    pub(super) fn allowed_lag(&self) -> f64 {
-        self.tol * if self.goal == Goal::Exact { 1.0 } else { 5.0 * OBJECTIVE_SHARE }
+    /// Whether the multiplier has more to do, if the lag may take this share of what the tolerance allows.
+    pub(super) fn is_lagging(&self, lag: f64, share: f64) -> bool {
+        match self.goal {
+            // The lag is all error of the objective, which must end far below the tolerance.
+            Goal::Penalized(_) => lag > share * 5.0 * OBJECTIVE_SHARE * self.tol,
+            // Where the matrix can be recovered the lag falls fast, and more digits come cheaply.
+            Goal::Exact => lag > share * self.tol || lag > 1e-3 * self.tol && lag < self.last_lag / 2.0,
+        }
     }
 }
