@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 use std::collections::HashMap;
+use std::fmt::Write;
 use std::sync::Arc;
 
 /// What a cell's text means.
@@ -82,9 +83,12 @@ impl Column {
     /// Appends a number, or an empty cell for NaN.
     pub fn push_number(&mut self, number: f64) {
         if number.is_nan() {
-            self.push("", Cell::Missing)
+            self.push("", Cell::Missing);
         } else {
-            self.push(&number.to_string(), Cell::Number(number))
+            self.ends.resize(self.cells.len(), self.text.len());
+            write!(self.text, "{number}").expect("a string takes any text");
+            self.ends.push(self.text.len());
+            self.cells.push(Cell::Number(number));
         }
     }
 

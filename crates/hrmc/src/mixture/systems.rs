@@ -102,8 +102,8 @@ impl Systems {
             }
             rhs[a] = lanes(|lane| vectors[lane][own[lane]]);
         }
-        for lane in 0..LANES {
-            for a in indices[lane].len()..size {
+        for (lane, indices) in indices.iter().enumerate() {
+            for a in indices.len()..size {
                 rows[start(a)..start(a) + a].iter_mut().for_each(|entry| entry.0[lane] = 0.0);
                 (rows[start(a) + a].0[lane], rhs[a].0[lane]) = (1.0, 0.0);
             }

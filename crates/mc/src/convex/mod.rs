@@ -122,11 +122,12 @@ impl Nuclear {
         if self.is_wide { answer.into_transpose() } else { answer }
     }
 
-    /// λ. The exact problem takes a penalty so small that the misfit is far below the tolerance.
+    /// λ. The exact problem's penalty stays above the rounding of data with six digits, which would otherwise
+    /// enter as components. The multiplier removes its bias.
     fn least_penalty(&self) -> f64 {
         match self.goal {
             Goal::Penalized(lambda) => lambda,
-            Goal::Exact => (1e-4 * self.tol).clamp(1e-11, 1e-8) * self.top.unwrap_or(1.0),
+            Goal::Exact => (1e-2 * self.tol).clamp(1e-11, 1e-6) * self.top.unwrap_or(1.0),
         }
     }
 

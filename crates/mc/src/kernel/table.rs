@@ -194,8 +194,9 @@ impl<L: Lanes> Tile<L> {
             add_line::<L, W, SQUARED>(lanes, &mut sums[0], weight, &lines[partner as usize]);
         }
         for turn in 1..turns {
-            for k in 0..W {
-                sums[0][k] = lanes.add(sums[0][k], sums[turn][k]);
+            let other = sums[turn];
+            for (sum, other) in sums[0].iter_mut().zip(other) {
+                *sum = lanes.add(*sum, other);
             }
         }
         sum[self.span.start..][..W].copy_from_slice(&sums[0]);

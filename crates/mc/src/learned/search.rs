@@ -15,6 +15,8 @@ const TRIAL_SWEEPS: usize = 3;
 const PATIENCE: usize = 40;
 /// A round of growth that lowers the noise by a smaller share is the last.
 const MIN_GAIN: f64 = 0.01;
+/// The variance of rounding to six digits. It grows with each entry's size, so components would chase it.
+const ROUNDING: f64 = 4e-12;
 /// A backstop, which leaves the last stage room to say whether the fit has settled.
 const MAX_SWEEPS: usize = 1500;
 /// Positions whose estimates show whether the fit still moves.
@@ -149,7 +151,7 @@ impl<'a> Search<'a> {
     fn grow(&mut self) -> Result<Phase> {
         let old_rank = self.posterior.beliefs.rank();
         let room = self.block.min(self.max_rank - old_rank);
-        if room == 0 || self.posterior.beliefs.noise < EXACT_NOISE {
+        if room == 0 || self.posterior.beliefs.noise < ROUNDING {
             return Ok(self.settling());
         }
         let clear = self.posterior.grow(room, self.generator)?;
@@ -165,7 +167,7 @@ impl<'a> Search<'a> {
         let noise = self.posterior.beliefs.noise;
         let chasing_outliers = self.held_back_error() > 1.1 * self.first_error;
         let gained = noise < (1.0 - MIN_GAIN) * std::mem::replace(&mut self.last_noise, noise);
-        gained && noise > EXACT_NOISE && !chasing_outliers
+        gained && noise > ROUNDING && !chasing_outliers
     }
 }
 

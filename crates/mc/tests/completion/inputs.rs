@@ -71,3 +71,16 @@ fn a_very_tall_or_wide_matrix_is_never_squared() {
         assert_eq!(found.low_rank.shape(), data.shape());
     }
 }
+
+#[test]
+fn rounding_to_single_precision_or_six_digits_adds_no_components() {
+    let sample = Sampled { rows: 400, cols: 350, rank: 4, observed: 0.2, ..Sampled::default() }
+        .generate::<f64>(9)
+        .unwrap();
+    let roundings: [fn(f64) -> f64; 2] = [|x| f64::from(x as f32), |x| format!("{x:.5e}").parse().unwrap()];
+    for (rounded, options) in roundings.into_iter().flat_map(|f| [(f, exact()), (f, Options::default())]) {
+        let found = complete(&sample.observed.map(|_, _, value| rounded(value)), &options).unwrap();
+        assert!(found.report.status.is_success() && error(&found, &sample) < 1e-5);
+        assert_eq!(found.low_rank.rank(), 4, "{options:?}");
+    }
+}
