@@ -243,7 +243,7 @@ CASES: dict[str, tuple[Maker, dict[str, Any]]] = {
     "complete uneven": (partial(sampled, (1500, 1100), 6, noise=0.2, unevenness=1.0), {}),
     "complete lambda": (partial(sampled, (1500, 1100), 8, per_freedom=12, noise=0.2), {"lam": 7.0}),
     "complete exact": (partial(sampled, (900, 800), 6, per_freedom=9), {"exact": True}),
-    "complete admm": (partial(sampled, (90, 70), 3, per_freedom=12), {"method": "admm"}),
+    "complete admm": (lambda size: sampled((200, 160), 3, size**0.5, per_freedom=20), {"method": "admm"}),
     "complete svt": (partial(sampled, (150, 120), 3, per_freedom=12), {"method": "svt"}),
     "recommend": (ratings, {}),
     "mmv": (partial(joint_sparse, (400, 3000), 30), SHARE),

@@ -100,6 +100,9 @@ pub(crate) fn table_to_matrix(path: &Path, options: &ReadOptions) -> Result<Matr
     let (header, row_labels) = find_labels(&mut grid, options);
     let (top, left) = (usize::from(header), usize::from(row_labels));
     let (body, rows) = (&grid.columns[left..], grid.lines.len() - top);
+    if rows == 0 {
+        return Err(Error::new(path, "it has a row of names, but no numbers below it"));
+    }
 
     let mut real = zeros::<f64>(rows, body.len());
     let mut imaginary: Option<Mat<f64>> = None;

@@ -109,6 +109,7 @@ fn a_fault_is_named_with_its_line() {
         ("1,250;7\n3,500;9\n", "line 1: the comma in \"1,250\" could mark decimals or thousands"),
         ("a,b\n1,2\n3,(4.5)\n", "line 3, column \"b\": \"(4.5)\" is not a number"),
         ("\n \n", "it is empty"),
+        ("a,b,c\n", "no numbers below it"),
         ("\0\u{1}\0\u{2}", "it is not text"),
     ] {
         let error = read(text).unwrap_err().to_string();

@@ -176,8 +176,9 @@ impl<'a, T: Double> Scaled<'a, T> {
         let (dictionary, factor) = (self.dictionary(), self.atom_factor);
         let score = |start: usize| {
             let atoms = dictionary.subcols(start, BLOCK.min(dictionary.ncols() - start));
-            // A product is fastest when it reads the atoms in the order in which they are stored.
-            if atoms.row_stride() == 1 {
+            // A product is fastest when it reads the atoms in the order in which they are stored. But with a
+            // middling number of vectors, adding up the shallow bands below costs more than that saves.
+            if atoms.row_stride() == 1 || (12..32).contains(&residual.nrows()) {
                 let mut correlations = Mat::zeros(residual.nrows(), atoms.ncols());
                 multiply(correlations.as_mut(), Accum::Replace, residual.as_ref(), atoms.conjugate(), factor);
                 return column_norms(&correlations);
