@@ -51,7 +51,10 @@ impl Arguments {
             let runner =
                 Runner { allow_programs: true, environment: environment.clone(), ..Runner::default() };
             let experiment = Experiment::load(&spec.path, &registry)?;
-            let results = if self.python { with_python(&experiment)? } else { experiment }.run(&runner)?;
+            // Python has only the built-in methods.
+            let is_built_in = experiment.spec().methods[0].registered.is_none();
+            let results = if self.python && is_built_in { with_python(&experiment)? } else { experiment }
+                .run(&runner)?;
             results.write(&root().join("target/races").join(&spec.name), Outputs::default())?;
             println!("{}: {}", spec.name, results.spec.title);
             results.present().tables.iter().for_each(|table| println!("{table}"));
