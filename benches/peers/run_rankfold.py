@@ -63,6 +63,8 @@ def impute() -> None:
     data, threads = given("data"), options.pop("threads")
     categorical = [column - 1 for column in settings["categorical"]]
     imputer = rankfold.Imputer(categorical=categorical, threads=threads, options=options)
+    # A first call pays for scikit-learn's lazy imports, as a peer's would for compiling.
+    rankfold.Imputer(method="mean", threads=threads).fit_transform([[1.5, 2.5], [np.nan, 4.0], [2.0, 1.0]])
     filled, seconds = timed(lambda: imputer.fit_transform(data))
     finish(seconds, filled=filled)
 
