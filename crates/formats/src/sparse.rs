@@ -28,6 +28,13 @@ impl Triplets {
         Self { shape: (self.shape.1, self.shape.0), rows: self.cols, cols: self.rows, ..self }
     }
 
+    /// The first row and column that are listed more than once.
+    pub(crate) fn repeated_place(&self) -> Option<(u32, u32)> {
+        let mut places: Vec<_> = self.rows.iter().copied().zip(self.cols.iter().copied()).collect();
+        places.sort_unstable();
+        places.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0])
+    }
+
     /// The matrix with `unlisted` where nothing is listed, and the sum where a place is listed twice.
     pub(crate) fn to_dense(&self, path: &Path, unlisted: f64) -> Result<AnyMatrix> {
         fn fill<T: Scalar>(

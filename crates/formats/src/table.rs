@@ -141,7 +141,16 @@ pub fn read_array_table(path: &Path, options: &ReadOptions) -> Result<TableFile>
     }
     let matrix = match read_stored(path, options)?.matrix {
         Stored::Dense(matrix) => matrix,
-        Stored::Sparse(triplets) => triplets.to_dense(path, f64::NAN)?,
+        Stored::Sparse(triplets) => {
+            if let Some((row, col)) = triplets.repeated_place() {
+                return Err(Error::at(
+                    path,
+                    format!("row {}, column {}", row + 1, col + 1),
+                    "it is given twice",
+                ));
+            }
+            triplets.to_dense(path, f64::NAN)?
+        }
     };
     let (rows, cols) = matrix.shape();
     if matrix.is_complex() || rows * cols == 0 {

@@ -95,6 +95,10 @@ fn an_array_is_a_table_of_numbers_with_holes() {
     assert_eq!(numbers, [Some(0.0), Some(1.5), None, Some(7.0)]);
     table.columns[1].push("high", rankfold_table::Cell::Text);
     assert!(require_numbers(&array, &table).unwrap_err().cause.contains("column \"2\" holds text"));
+    fs::write(&listed, "%%MatrixMarket matrix coordinate real general\n2 2 3\n2 1 4\n1 1 0\n2 1 4\n")
+        .unwrap();
+    let message = read_table(&listed, &ReadOptions::default()).unwrap_err().to_string();
+    assert!(message.contains("row 2, column 1: it is given twice"), "{message}");
 }
 
 #[test]
