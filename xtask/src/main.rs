@@ -17,6 +17,7 @@ enum Task {
 }
 
 fn main() -> ExitCode {
+    rankfold_linalg::memory::keep_freed();
     let outcome = match Task::parse() {
         Task::Reproduce(arguments) => arguments.run(),
         Task::Race(arguments) => arguments.run(),

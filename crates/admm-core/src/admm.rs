@@ -1,7 +1,7 @@
 //! The alternating direction method of multipliers, over two proximal operators.
 
-use rankfold_linalg::simd::{accumulate, dot};
-use rankfold_linalg::{Mat, Real, Result, Scalar, require_positive, scale_columns, update_columns};
+use rankfold_linalg::simd::{parts, parts_mut};
+use rankfold_linalg::{Mat, Real, Result, Scalar, combine, require_positive, scale_columns, update_columns};
 use rankfold_prox_ops::Prox;
 
 use crate::{Certificate, Check, Iteration, PenaltySchedule, Step, relative};
@@ -74,9 +74,9 @@ impl<T: Scalar, F: Prox<T>, G: Prox<T>, S: PenaltySchedule> Admm<T, F, G, S> {
     /// One iteration, after which the schedule sets the next penalty.
     pub fn advance(&mut self) -> Result<Norms> {
         require_positive("rho", self.rho)?;
-        combine(&mut self.x, &self.z, &self.u, |z, u| z - u);
+        combine(&mut self.x, [&self.z, &self.u], |_, [z, u]| z - u);
         let mut objective = self.f.apply(self.x.as_mut(), self.rho.recip())?;
-        combine(&mut self.next_z, &self.x, &self.u, |x, u| x + u);
+        combine(&mut self.next_z, [&self.x, &self.u], |_, [x, u]| x + u);
         objective += self.g.apply(self.next_z.as_mut(), self.rho.recip())?;
         std::mem::swap(&mut self.z, &mut self.next_z);
         self.objective = Some(objective);
@@ -90,38 +90,39 @@ impl<T: Scalar, F: Prox<T>, G: Prox<T>, S: PenaltySchedule> Admm<T, F, G, S> {
         Ok(norms)
     }
 
-    /// `U += X − Z`, with the squared norms taken while each column is in cache.
+    /// `U += X − Z`, in one pass with the squared norms of `X`, `Z`, `U`, `X − Z` and the change in `Z`.
     fn update_multiplier(&mut self) -> [f64; 5] {
-        let distance = |a: &[T], b: &[T]| {
-            accumulate(a, b, |a, b| {
-                let difference = (a - b).cast::<T::Double>();
-                difference.dot(difference).widen()
-            })
-        };
+        const LANES: usize = 4;
         let Self { x, z, next_z: previous, u, .. } = self;
-        let [x, z, previous] = [&*x, z, previous];
         update_columns(
             [u],
             #[inline(always)]
             |j, [u]| {
-                let (x, z) = (x.col_as_slice(j), z.col_as_slice(j));
-                u.iter_mut().zip(x.iter().zip(z)).for_each(|(u, (&x, &z))| *u += x - z);
-                [dot(x, x), dot(z, z), dot(u, u), distance(x, z), distance(z, previous.col_as_slice(j))]
+                let [x, z, previous] =
+                    [&*x, z, previous].map(|matrix| parts(matrix.col_as_slice(j)).as_chunks::<LANES>());
+                let (u, mut sums) = (parts_mut(u).as_chunks_mut::<LANES>(), [[0.0; LANES]; 5]);
+                for ((u, x), (z, previous)) in u.0.iter_mut().zip(x.0).zip(z.0.iter().zip(previous.0)) {
+                    ascend(u, [x, z, previous], &mut sums);
+                }
+                ascend(u.1, [x.1, z.1, previous.1], &mut sums);
+                sums.map(|lanes| lanes.iter().sum())
             },
         )
     }
 }
 
-fn combine<T: Scalar>(out: &mut Mat<T>, a: &Mat<T>, b: &Mat<T>, f: impl Fn(T, T) -> T + Sync) {
-    update_columns(
-        [out],
-        #[inline(always)]
-        |j, [out]| {
-            let pairs = a.col_as_slice(j).iter().zip(b.col_as_slice(j));
-            out.iter_mut().zip(pairs).for_each(|(out, (&a, &b))| *out = f(a, b));
-            []
-        },
-    );
+/// [`Admm::update_multiplier`] for at most one number in each lane.
+#[inline(always)]
+fn ascend<R: Real, const LANES: usize>(
+    u: &mut [R],
+    [x, z, previous]: [&[R]; 3],
+    sums: &mut [[f64; LANES]; 5],
+) {
+    for (lane, u) in u.iter_mut().enumerate() {
+        *u += x[lane] - z[lane];
+        let terms = [x[lane], z[lane], *u, x[lane] - z[lane], z[lane] - previous[lane]];
+        sums.iter_mut().zip(terms).for_each(|(sums, term)| sums[lane] += term.widen() * term.widen());
+    }
 }
 
 impl<T: Scalar, F: Prox<T>, G: Prox<T>, S: PenaltySchedule> Iteration for Admm<T, F, G, S> {

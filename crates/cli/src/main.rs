@@ -61,6 +61,7 @@ fn parse_arguments() -> Result<Arguments, clap::Error> {
 
 fn main() -> ExitCode {
     let Arguments { command, threads } = parse_arguments().unwrap_or_else(|error| error.exit());
+    rankfold_linalg::memory::keep_freed();
     // The main thread is one of the pool's, so that one thread means one core.
     let pool =
         rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).use_current_thread();

@@ -6,16 +6,12 @@
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::evd::tridiag::{tridiag_in_place, tridiag_in_place_scratch};
-use faer::linalg::householder::{
-    apply_block_householder_sequence_on_the_left_in_place_scratch as reflect_scratch,
-    apply_block_householder_sequence_on_the_left_in_place_with_conj as reflect,
-};
 use faer::linalg::matmul::matmul_with_conj;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
-use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place_with_conj;
 use faer::{Accum, Conj, Mat, MatMut, MatRef, Par, Side, c32, c64};
+
+use crate::{Eigen, Result};
 
 /// A matrix, and whether to read it conjugated.
 pub type Factor<'a, T> = (MatRef<'a, T>, Conj);
@@ -30,8 +26,6 @@ pub trait Kernels: Sized + Send + Sync {
     fn cholesky(matrix: MatMut<Self>) -> bool;
     /// `rhs ← lower⁻¹·rhs`.
     fn solve_lower(lower: Factor<Self>, rhs: MatMut<Self>);
-    /// `block ← Q·block`, for the reflections and block factors of [`Decompositions::tridiagonalize`].
-    fn reflect(reflections: MatRef<Self>, factors: MatRef<Self>, block: MatMut<Self>);
 }
 
 /// What is compiled in double precision alone, since a single-precision SVD of a tall matrix can be wrong
@@ -43,11 +37,25 @@ pub trait Decompositions: Sized {
     fn eigen(matrix: MatRef<Self>) -> Option<(Vec<f64>, Mat<Self>)>;
     /// Ascending eigenvalues from the lower triangle.
     fn eigenvalues(matrix: MatRef<Self>) -> Option<Vec<f64>>;
-    /// Overwrites the lower triangle with a tridiagonal matrix and the reflections below it that lead there.
-    /// Returns their block factors.
-    fn tridiagonalize(matrix: MatMut<Self>) -> Mat<Self>;
     /// `Q` and `R`.
     fn thin_qr(matrix: MatRef<Self>) -> (Mat<Self>, Mat<Self>);
+}
+
+/// Our own eigensolver, which is as slow to compile. `D` is the type in double precision.
+pub trait Eigenpairs<D>: Sized {
+    /// [`Eigen::above`].
+    fn eigenpairs(matrix: MatRef<D>, floor: f64, most: usize) -> Result<Eigen<Self>>;
+}
+
+macro_rules! eigenpairs {
+    ($($scalar:ty: $double:ty),*) => {$(
+        impl Eigenpairs<$double> for $scalar {
+            #[inline(never)]
+            fn eigenpairs(matrix: MatRef<$double>, floor: f64, most: usize) -> Result<Eigen<Self>> {
+                Eigen::by_bisection(matrix, floor, most)
+            }
+        }
+    )*};
 }
 
 macro_rules! kernels {
@@ -79,13 +87,6 @@ macro_rules! kernels {
             fn solve_lower(lower: Factor<Self>, rhs: MatMut<Self>) {
                 solve_lower_triangular_in_place_with_conj(lower.0, lower.1, rhs, Par::Seq);
             }
-
-            #[inline(never)]
-            fn reflect(reflections: MatRef<Self>, factors: MatRef<Self>, block: MatMut<Self>) {
-                let need = reflect_scratch::<Self>(reflections.nrows(), factors.nrows(), block.ncols());
-                let mut scratch = MemBuffer::new(need);
-                reflect(reflections, factors, Conj::No, block, Par::Seq, MemStack::new(&mut scratch));
-            }
         }
     )*};
 }
@@ -113,17 +114,6 @@ macro_rules! decompositions {
             }
 
             #[inline(never)]
-            fn tridiagonalize(matrix: MatMut<Self>) -> Mat<Self> {
-                let order = matrix.nrows();
-                let mut factors = Mat::zeros(recommended_block_size::<Self>(order, order), order - 1);
-                let need = tridiag_in_place_scratch::<Self>(order, Par::Seq, Default::default());
-                let mut scratch = MemBuffer::new(need);
-                let stack = MemStack::new(&mut scratch);
-                tridiag_in_place(matrix, factors.as_mut(), Par::Seq, stack, Default::default());
-                factors
-            }
-
-            #[inline(never)]
             fn thin_qr(matrix: MatRef<Self>) -> (Mat<Self>, Mat<Self>) {
                 let qr = matrix.qr();
                 (qr.compute_thin_Q(), qr.thin_R().to_owned())
@@ -134,3 +124,4 @@ macro_rules! decompositions {
 
 kernels!(f32, f64, c32, c64);
 decompositions!(f64, c64);
+eigenpairs!(f32: f64, f64: f64, c32: c64, c64: c64);

@@ -59,3 +59,26 @@ pub fn update_columns<T: Send, const N: usize, const SUMS: usize>(
     let shares: Vec<_> = (0..cols).step_by(width).map(|first| (first, next_share())).collect();
     shares.into_par_iter().map(visit_share).collect::<Vec<_>>().into_iter().fold([0.0; SUMS], add)
 }
+
+/// Sets each entry of `out` to `f` of itself and of the entries of `inputs` at its place.
+pub fn combine<T: Copy + Send + Sync, const N: usize>(
+    out: &mut Mat<T>,
+    inputs: [&Mat<T>; N],
+    f: impl Fn(T, [T; N]) -> T + Sync,
+) {
+    update_columns(
+        [out],
+        #[inline(always)]
+        |j, [out]| {
+            let mut columns = [&[][..]; N];
+            columns
+                .iter_mut()
+                .zip(inputs)
+                .for_each(|(column, input)| *column = &input.col_as_slice(j)[..out.len()]);
+            for (i, out) in (0..out.len()).zip(out) {
+                *out = f(*out, std::array::from_fn(|k| columns[k][i]));
+            }
+            []
+        },
+    );
+}

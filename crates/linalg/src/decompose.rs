@@ -35,20 +35,28 @@ impl<T: Scalar> Cholesky<T> {
     /// `rhs ← (L·Lᴴ)⁻¹·rhs`.
     pub fn solve(&self, mut rhs: MatMut<T>) {
         self.whiten(rhs.rb_mut());
-        // An upper triangle, read backwards, is a lower one.
-        T::solve_lower((self.lower.transpose().reverse_rows_and_cols(), Conj::Yes), rhs.reverse_rows_mut());
+        solve_adjoint(self.lower(), rhs);
     }
 }
 
-/// The matrix over its largest part, and that part; `None` for a zero matrix. faer's iterations can overflow
-/// or fail to end otherwise.
-pub(crate) fn normalized<T: Scalar>(matrix: MatRef<T>) -> Result<Option<(Mat<T::Double>, f64)>> {
+/// `rhs ← lower⁻ᴴ·rhs`. An upper triangle, read backwards, is a lower one.
+pub(crate) fn solve_adjoint<T: Scalar>(lower: MatRef<T>, rhs: MatMut<T>) {
+    T::solve_lower((lower.transpose().reverse_rows_and_cols(), Conj::Yes), rhs.reverse_rows_mut());
+}
+
+/// The largest part of any entry, or `None` for a zero matrix. Decompositions divide by it, since their iterations
+/// can overflow or fail to end otherwise.
+pub(crate) fn scale_of<T: Scalar>(matrix: MatRef<T>) -> Result<Option<f64>> {
     if !matrix.is_all_finite() {
         return Err(Error::Numerical("a matrix to decompose holds values that are not finite"));
     }
-    let scale = matrix.norm_max().widen();
-    let inverse = scale.recip();
-    Ok(inverse.is_finite().then(|| (map(matrix, |x| x.cast::<T::Double>().times(inverse)), scale)))
+    Ok(Some(matrix.norm_max().widen()).filter(|scale| scale.recip().is_finite()))
+}
+
+/// The matrix over its [`scale_of`], and that scale.
+pub(crate) fn normalized<T: Scalar>(matrix: MatRef<T>) -> Result<Option<(Mat<T::Double>, f64)>> {
+    let divided = |inverse: f64| map(matrix, |x| x.cast::<T::Double>().times(inverse));
+    Ok(scale_of(matrix)?.map(|scale| (divided(scale.recip()), scale)))
 }
 
 /// The singular value decomposition, with as many factors as the shorter side, or none for a zero matrix.

@@ -1,11 +1,11 @@
 //! Gram matrices, and the spectral norms that follow from them.
 
-use faer::{Accum, Mat, MatRef};
+use faer::{Accum, Mat, MatMut, MatRef};
 use rayon::prelude::*;
 
 use crate::matrix::map_into;
 use crate::product::add_gram;
-use crate::{Cholesky, Eigen, Real, Result, Scalar, cast, map, multiply, product, threads_for, zeros};
+use crate::{Cholesky, Eigen, Real, Result, Scalar, cast, map, multiply, threads_for, zeros};
 
 /// Columns converted at a time: few enough to stay in cache, and to keep single-precision sums short.
 const BLOCK: usize = 256;
@@ -13,6 +13,12 @@ const BLOCK: usize = 256;
 /// `a·aᴴ`, computed in double precision.
 pub fn gram<T: Scalar>(a: MatRef<T>) -> Mat<T::Double> {
     sum_over_columns(a, a.nrows(), |sum, share, threads| {
+        if !T::IS_SINGLE && share.row_stride() == 1 && share.ncols() > 2 * a.nrows() {
+            // Copying the result, which changes only its type, is less work than copying `a`.
+            let mut own = Mat::zeros(a.nrows(), a.nrows());
+            add_gram(own.as_mut(), share, threads);
+            return map_into(sum.as_mut(), own.as_ref(), T::cast);
+        }
         let mut buffer = Mat::zeros(a.nrows(), BLOCK.min(share.ncols()));
         for block in blocks(share) {
             let mut wide = buffer.subcols_mut(0, block.ncols());
@@ -22,6 +28,13 @@ pub fn gram<T: Scalar>(a: MatRef<T>) -> Mat<T::Double> {
     })
 }
 
+/// The lower triangle of `a·aᴴ`, in the precision of `a`.
+pub fn lower_gram<T: Scalar>(a: MatRef<T>) -> Mat<T> {
+    let mut lower = zeros(a.nrows(), a.nrows());
+    add_gram(lower.as_mut(), a, threads_for(a.nrows() * a.nrows() / 2 * a.ncols()));
+    lower
+}
+
 /// `a·aᴴ` from products in the precision of `a`, which is twice as fast in single precision.
 ///
 /// Rounding is relative to the largest singular value in the products. So the part of `a` along `leading`
@@ -29,8 +42,8 @@ pub fn gram<T: Scalar>(a: MatRef<T>) -> Mat<T::Double> {
 /// `leading`, and accurate if it holds the dominant left singular vectors.
 pub(crate) fn deflated_gram<T: Scalar>(a: MatRef<T>, leading: MatRef<T>) -> Mat<T::Double> {
     let (rows, order) = (a.nrows(), a.nrows() + leading.ncols());
-    let stacked_gram = sum_over_columns(a, order, |sum, share, threads| {
-        let (mut buffer, mut partial) = (Mat::zeros(order, BLOCK), Mat::<T>::zeros(order, order));
+    let mut stacked_gram = sum_over_columns(a, order, |sum, share, threads| {
+        let (mut buffer, mut partial) = (Mat::zeros(order, BLOCK), zeros::<T>(order, order));
         for block in blocks(share) {
             let mut stacked = buffer.subcols_mut(0, block.ncols());
             let (mut rest, mut along) = stacked.as_mut().split_at_row_mut(rows);
@@ -47,10 +60,12 @@ pub(crate) fn deflated_gram<T: Scalar>(a: MatRef<T>, leading: MatRef<T>) -> Mat<
     });
     // With E = [I, leading], the Gram matrix of `a` is E·stacked_gram·Eᴴ.
     let leading: Mat<T::Double> = cast(leading);
-    let (top, bottom) = stacked_gram.split_at_row(rows);
-    let half = top + product(leading.as_ref(), bottom);
-    let (left, right) = half.split_at_col(rows);
-    left + product(right, leading.adjoint())
+    let (mut top, bottom) = stacked_gram.split_at_row_mut(rows);
+    multiply(top.as_mut(), Accum::Add, leading.as_ref(), bottom.as_ref(), 1.0);
+    let (left, right) = top.split_at_col_mut(rows);
+    multiply(left, Accum::Add, right.as_ref(), leading.adjoint(), 1.0);
+    stacked_gram.truncate(rows, rows);
+    stacked_gram
 }
 
 fn blocks<T>(a: MatRef<'_, T>) -> impl Iterator<Item = MatRef<'_, T>> {
@@ -68,7 +83,7 @@ fn sum_over_columns<T: Scalar>(
     let threads = threads_for(order * order / 2 * cols);
     let shares = if cols >= 4 * order * threads { threads } else { 1 };
     let sum_share = |share: usize| {
-        let mut sum = Mat::zeros(order, order);
+        let mut sum = zeros(order, order);
         add(&mut sum, a.get(.., share * cols / shares..(share + 1) * cols / shares), threads / shares);
         sum
     };
@@ -76,15 +91,30 @@ fn sum_over_columns<T: Scalar>(
         1 => sum_share(0),
         _ => {
             let parts: Vec<_> = (0..shares).into_par_iter().map(sum_share).collect();
-            parts.into_iter().reduce(|sum, part| sum + part).expect("there is a share")
+            let add = |mut sum: Mat<T::Double>, part| {
+                sum += part;
+                sum
+            };
+            parts.into_iter().reduce(add).expect("there is a share")
         }
     };
-    for j in 0..order {
-        for i in j + 1..order {
-            sum[(j, i)] = sum[(i, j)].conjugate();
-        }
-    }
+    mirror(sum.as_mut());
     sum
+}
+
+/// Makes a matrix Hermitian from its lower triangle.
+pub fn mirror<T: Scalar>(mut matrix: MatMut<T>) {
+    /// Past this order, a column and a row together outgrow the cache.
+    const TILE: usize = 32;
+    let order = matrix.nrows();
+    if order <= TILE {
+        return (0..order)
+            .for_each(|j| (j + 1..order).for_each(|i| matrix[(j, i)] = matrix[(i, j)].conjugate()));
+    }
+    let (first, above, below, second) = matrix.split_at_mut(order / 2, order / 2);
+    map_into(above, below.as_ref().transpose(), T::conjugate);
+    mirror(first);
+    mirror(second);
 }
 
 fn wide<T>(a: MatRef<'_, T>) -> MatRef<'_, T> {
@@ -100,16 +130,11 @@ fn largest_eigenvalue<T: Scalar>(gram: &Mat<T::Double>) -> Result<f64> {
     Ok(Eigen::<T>::above(gram.as_ref(), 0.0, 1)?.values.pop().unwrap_or(0.0))
 }
 
-/// An upper bound on the spectral norm, which is tight unless the norm is below `hoped`.
+/// An upper bound on the spectral norm: the first of the ascending `hopes` that holds, or else a tight one.
 ///
 /// It works in the precision of `a`, and allows for a rounding error of `√n·ε` over sums of `n` terms. A Cholesky
-/// factorisation of `hoped²·I − a·aᴴ` confirms the hope several times faster than the norm can be found.
-pub fn spectral_bound<T: Scalar>(a: MatRef<T>, hoped: f64) -> Result<f64> {
-    spectral_bound_among(a, &[hoped])
-}
-
-/// [`spectral_bound`] with several hopes, in ascending order. The bound is the first that holds, or else tight.
-pub fn spectral_bound_among<T: Scalar>(a: MatRef<T>, hopes: &[f64]) -> Result<f64> {
+/// factorisation of `hope²·I − a·aᴴ` confirms a hope several times faster than the norm can be found.
+pub fn spectral_bound<T: Scalar>(a: MatRef<T>, hopes: &[f64]) -> Result<f64> {
     let a = wide(a);
     let (order, rounding) = (a.nrows(), |terms: usize| 1.0 + (terms as f64).sqrt() * T::EPSILON);
     // On a very wide matrix the Gram matrix is nearly all of the cost, so the norm itself comes free.
@@ -117,8 +142,7 @@ pub fn spectral_bound_among<T: Scalar>(a: MatRef<T>, hopes: &[f64]) -> Result<f6
         let square = largest_eigenvalue::<T>(&deflated_gram(a, Mat::zeros(order, 0).as_ref()))?;
         return Ok((square * rounding(BLOCK)).sqrt());
     }
-    let mut squares = zeros::<T>(order, order);
-    add_gram(squares.as_mut(), a, threads_for(order * order / 2 * a.ncols()));
+    let squares = lower_gram(a);
     let holds = |hope: f64| {
         let mut slack = map(squares.as_ref(), |x| -x);
         for j in 0..order {

@@ -2,7 +2,7 @@
 
 use faer::{Accum, Mat, MatMut};
 
-use crate::{Real, Scalar, cast, map, multiply, scale_columns, zeros};
+use crate::{Scalar, cast, map, multiply, scale_columns, zeros};
 
 /// The matrix `u·diag(s)·vᴴ`, with orthonormal columns in `u` and `v` up to rounding.
 #[derive(Debug, Clone, PartialEq)]
@@ -49,10 +49,10 @@ impl<T: Scalar> LowRank<T> {
         weighted
     }
 
-    /// One entry of the product.
+    /// One entry of the product, summed in double precision.
     pub fn entry(&self, i: usize, j: usize) -> T {
         let terms = self.u.row(i).iter().zip(self.v.row(j).iter()).zip(&self.s);
-        terms.map(|((&u, &v), &s)| (u * v.conjugate()).times(Real::narrow(s))).sum()
+        terms.map(|((&u, &v), &s)| (u * v.conjugate()).cast::<T::Double>().times(s)).sum::<T::Double>().cast()
     }
 
     /// Overwrites `out` with the product.

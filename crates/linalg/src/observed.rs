@@ -6,6 +6,7 @@ use faer::{Mat, MatRef};
 use rand::seq::index;
 use rayon::prelude::*;
 
+use crate::memory::{reserved, zeroed};
 use crate::random::Generator;
 use crate::{Error, Operand, Pattern, Result, Scalar, cast, map, threads_for};
 
@@ -37,10 +38,15 @@ fn refuse<T>(row: usize, col: u32, fault: &str) -> Result<T> {
 impl<T: Scalar> Observed<T> {
     /// From entries in any order. A repeated position is refused. Messages count from one.
     pub fn new(shape: (usize, usize), triplets: &[Triplet<T>]) -> Result<Self> {
+        Self::listed(shape, triplets.iter().copied())
+    }
+
+    /// [`Observed::new`] for entries that need not be stored. It goes over them twice.
+    pub fn listed(shape: (usize, usize), triplets: impl Iterator<Item = Triplet<T>> + Clone) -> Result<Self> {
         let (rows, cols) = shape;
         check_shape(shape)?;
         let mut counts = vec![0; rows];
-        for &(row, col, value) in triplets {
+        for (row, col, value) in triplets.clone() {
             if row as usize >= rows || col as usize >= cols {
                 return refuse(row as usize, col, &format!("is outside a {rows}×{cols} matrix"));
             } else if value.is_missing() || value.is_unbounded() {
@@ -48,9 +54,10 @@ impl<T: Scalar> Observed<T> {
             }
             counts[row as usize] += 1;
         }
-        let mut pattern = Pattern { cols, starts: starts_of(&counts), columns: vec![0; triplets.len()] };
-        let (mut next, mut values) = (pattern.starts.clone(), vec![T::default(); triplets.len()]);
-        for &(row, col, value) in triplets {
+        let starts = starts_of(&counts);
+        let mut pattern = Pattern { cols, columns: zeroed(starts[rows]), starts };
+        let (mut next, mut values) = (pattern.starts.clone(), zeroed(pattern.columns.len()));
+        for (row, col, value) in triplets {
             let at = &mut next[row as usize];
             (pattern.columns[*at], values[*at]) = (col, value);
             *at += 1;
@@ -146,7 +153,7 @@ impl<T: Scalar> Observed<T> {
 
     /// The same pattern, shared, with `f(row, column, value)` for values. `f` must keep them finite.
     pub fn map<U>(&self, mut f: impl FnMut(usize, usize, T) -> U) -> Observed<U> {
-        let mut values = Vec::with_capacity(self.count());
+        let mut values = reserved(self.count());
         self.iter().for_each(|(row, col, value)| values.push(f(row, col, value)));
         Observed { pattern: Arc::clone(&self.pattern), values }
     }
@@ -164,7 +171,7 @@ impl<T: Scalar> Observed<T> {
         /// Moving one entry takes as long as about this many multiply-adds.
         const COST: usize = 64;
         let ((rows, cols), starts) = (self.shape(), starts_of(&self.pattern.col_counts()));
-        let (mut columns, mut values) = (vec![0; self.count()], vec![T::default(); self.count()]);
+        let (mut columns, mut values) = (zeroed(self.count()), zeroed(self.count()));
         let threads = threads_for(COST * self.count());
         let (mut other_columns, mut other_values) = (&mut columns[..], &mut values[..]);
         let share = |share: usize| {
@@ -255,7 +262,7 @@ fn picked<T: Copy>(items: &[T], indices: &[usize]) -> Vec<T> {
 }
 
 fn without<T: Copy>(items: &[T], ascending: &[usize]) -> Vec<T> {
-    let mut rest = Vec::with_capacity(items.len() - ascending.len());
+    let mut rest = reserved(items.len() - ascending.len());
     let mut start = 0;
     for &end in ascending.iter().chain([&items.len()]) {
         rest.extend_from_slice(&items[start..end]);

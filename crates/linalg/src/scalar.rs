@@ -6,11 +6,12 @@ use std::ops::Neg;
 use faer::traits::ComplexField;
 use faer::{c32, c64};
 use num_traits::{Float, NumAssign};
+use pulp::bytemuck::Pod;
 
-use crate::backend::{Decompositions, Kernels};
+use crate::backend::{Decompositions, Eigenpairs, Kernels};
 
 /// `f32` or `f64`: the type of a scalar's parts and size.
-pub trait Real: Float + NumAssign + Default + Send + Sync + 'static {
+pub trait Real: Float + NumAssign + Pod + Default + Send + Sync {
     /// The nearest value to `x`.
     fn narrow(x: f64) -> Self;
     /// The same value in double precision.
@@ -31,7 +32,14 @@ pub trait Real: Float + NumAssign + Default + Send + Sync + 'static {
 
 /// One of `f32`, `f64`, `c32` and `c64`. The trait is sealed.
 pub trait Scalar:
-    ComplexField<Real: Real> + Kernels + NumAssign + Neg<Output = Self> + Sum + Copy + Default + 'static
+    ComplexField<Real: Real>
+    + Kernels
+    + Eigenpairs<Self::Double>
+    + NumAssign
+    + Neg<Output = Self>
+    + Sum
+    + Pod
+    + Default
 {
     /// The same kind of number in single precision.
     type Single: Scalar<Real = f32, Single = Self::Single, Double = Self::Double>;

@@ -77,11 +77,11 @@ fn the_spectral_bound_is_never_below_the_norm() {
         let largest = thin_svd(matrix.as_ref()).unwrap().s[0];
         assert!((spectral_norm(matrix.as_ref()).unwrap() / largest - 1.0).abs() < 1e-12);
         for hope in [0.5, 0.999_999, 1.0001] {
-            let bound = spectral_bound(matrix.as_ref(), hope * largest).unwrap();
+            let bound = spectral_bound(matrix.as_ref(), &[hope * largest]).unwrap();
             assert!((1.0 - 1e-12..1.000_11).contains(&(bound / largest)), "{rows} rows, hoping for {hope}");
         }
         let hopes = [0.5, 0.9, 0.999, 1.001, 1.01, 2.0].map(|hope| hope * largest);
-        assert!((largest..=hopes[3]).contains(&spectral_bound_among(matrix.as_ref(), &hopes).unwrap()));
+        assert!((largest..=hopes[3]).contains(&spectral_bound(matrix.as_ref(), &hopes).unwrap()));
     }
 }
 
@@ -100,9 +100,8 @@ fn assert_finds_leading_pairs<T: Scalar>(values: &[f64], threads: usize) {
         let eigen = on_threads(threads, || Eigen::<T>::above(matrix.as_ref(), 1.0, usize::MAX)).unwrap();
         let (count, largest) = (values.partition_point(|&value| value > 1.0), values[0].max(1.0));
         assert_eq!(eigen.values.len(), count);
-        assert!(
-            eigen.values.iter().zip(values).all(|(found, value)| (found - value).abs() < 1e-13 * largest)
-        );
+        let allowed = 1e-13 * largest + 400.0 * T::EPSILON;
+        assert!(eigen.values.iter().zip(values).all(|(found, value)| (found - value).abs() < allowed));
         let vectors: Mat<T::Double> = cast(eigen.vectors.as_ref());
         let mut stretched = vectors.clone();
         scale_columns(&mut stretched, eigen.values);
@@ -131,6 +130,27 @@ fn leading_eigenpairs_are_found_in_spread_clustered_and_repeated_spectra() {
         assert_finds_leading_pairs::<f64>(&values, 1);
         assert_finds_leading_pairs::<f32>(&values, 3);
         assert_finds_leading_pairs::<c64>(&values, 2);
+        assert_finds_leading_pairs::<c32>(&values, 1);
+    }
+}
+
+#[test]
+fn a_few_huge_eigenvalues_do_not_blur_those_near_the_floor_in_single_precision() {
+    let values: Vec<f64> =
+        [1e8, 3e5].into_iter().chain((0..518).map(|k| 1.9 - f64::from(k) / 301.0)).collect();
+    assert_finds_leading_pairs::<f32>(&values, 1);
+    assert_finds_leading_pairs::<f32>(&values, 3);
+}
+
+#[test]
+fn small_eigendecompositions_rebuild_their_matrix_with_orthonormal_vectors() {
+    for (order, rank) in (1..9).flat_map(|order| [(order, 1), (order, 20)]) {
+        let matrix = gram(gaussian::<c64>(order, rank, &mut seeded(9)).as_ref());
+        let Eigen { values, vectors } = Eigen::new(matrix.as_ref()).unwrap();
+        assert!(values.is_sorted_by(|a, b| a >= b));
+        let overlap = plain_product(&adjoint(vectors.as_ref()), &vectors);
+        assert!(distance(&overlap, &Mat::identity(order, order)) < 1e-14);
+        assert!(distance(&LowRank { u: vectors.clone(), s: values, v: vectors }.expand(), &matrix) < 1e-14);
     }
 }
 

@@ -58,12 +58,6 @@ impl Offsets {
     }
 }
 
-/// One entry of a factored matrix.
-pub(crate) fn entry<T: Scalar>(LowRank { u, s, v }: &LowRank<T>, row: usize, col: usize) -> T::Double {
-    let term = |k: usize| (u[(row, k)] * v[(col, k)].conjugate()).cast::<T::Double>().times(s[k]);
-    (0..s.len()).map(term).sum()
-}
-
 impl<T: Scalar> Completion<T> {
     pub(crate) fn diagnosed(
         data: &Observed<T>,
@@ -79,7 +73,7 @@ impl<T: Scalar> Completion<T> {
     /// The model's value at one position, observed or not.
     pub fn predict(&self, row: usize, col: usize) -> T {
         let offset = self.offsets.as_ref().map_or(0.0, |offsets| offsets.at(row, col));
-        (entry(&self.low_rank, row, col) + T::Double::of(offset)).cast()
+        self.low_rank.entry(row, col) + T::of(offset)
     }
 
     /// The model's value at every position.

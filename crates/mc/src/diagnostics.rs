@@ -4,7 +4,6 @@ use rankfold_linalg::statistics::quantile;
 use rankfold_linalg::{LowRank, Observed, Pattern, Scalar};
 use serde::Serialize;
 
-use crate::completion::entry;
 use crate::goal::may_be_spurious;
 
 /// With less of the energy in its leading singular values, a matrix is not usefully of low rank.
@@ -253,7 +252,7 @@ fn fitted_share<T: Scalar>(data: &Observed<T>, low_rank: &LowRank<T>) -> f64 {
     for at in (0..count).map(|index| index * data.count() / count) {
         let (row, col) = position(data.pattern(), at);
         let value: T::Double = data.values()[at].cast();
-        misfit = misfit.hypot((value - entry(low_rank, row, col)).magnitude());
+        misfit = misfit.hypot((value - low_rank.entry(row, col).cast::<T::Double>()).magnitude());
         size = size.hypot(value.magnitude());
     }
     1.0 - rankfold_admm_core::relative(misfit, size).powi(2)

@@ -3,7 +3,6 @@
 use rankfold_admm_core::{Certificate, Driver, Limits, Observer, Report, Silent, Stall, Status};
 use rankfold_linalg::{Error, LowRank, MAX_LINES, Observed, Result, Scalar};
 
-use crate::completion::entry;
 use crate::convex::Nuclear;
 use crate::diagnostics::Evidence;
 use crate::goal::Goal;
@@ -137,7 +136,9 @@ impl<'a, T: Scalar> Path<'a, T> {
         let lower = report.objective.unwrap_or(0.0) / 2.0 * (1.0 - gap);
         let certify = |low_rank: &LowRank<T>| {
             let error = |(row, col, value): (_, _, T)| {
-                (value.cast::<T::Double>().times(self.unit.recip()) - entry(low_rank, row, col)).magnitude()
+                (value.cast::<T::Double>().times(self.unit.recip())
+                    - low_rank.entry(row, col).cast::<T::Double>())
+                .magnitude()
             };
             let misfit = self.data.iter().map(|known| error(known).powi(2)).sum();
             let objective =

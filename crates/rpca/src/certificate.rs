@@ -8,7 +8,7 @@ use std::iter::repeat;
 use rankfold_linalg::simd::{accumulate, accumulate_shared, vectorized};
 use rankfold_linalg::{
     Dense, Double, GramSvd, LowRank, Real, Result, Scalar, SubspaceSvd, SvdEngine, cast, norm,
-    spectral_bound_among, thin_svd,
+    spectral_bound, thin_svd,
 };
 
 use crate::blocks::{over_fit, split};
@@ -116,8 +116,7 @@ impl<D: Double> Problem<D> {
     pub fn lower_bound<W: Scalar>(&self, mut y: Dense<W>, tol: f64) -> Result<f64> {
         let (rows, cols) = self.shape();
         self.subtract_and_confine(&mut y, &LowRank::zeros(rows, cols));
-        let shrink =
-            spectral_bound_among(y.view(), &EXCESSES.map(|excess| 1.0 + excess * tol))?.max(1.0).recip();
+        let shrink = spectral_bound(y.view(), &EXCESSES.map(|excess| 1.0 + excess * tol))?.max(1.0).recip();
         let (nu, lambda, loss, nonnegative) = (self.nu, self.lambda, self.loss(), self.nonnegative);
         Ok(accumulate_shared(&self.data, &y, move |data, y| {
             let y = y.cast::<D>().times(shrink);

@@ -10,8 +10,8 @@
 //! det Soo  = det S · det Phh
 //! ```
 
-use rankfold_linalg::simd::vectorized;
-use rankfold_linalg::{Accum, Cholesky, Error, Mat, Result, multiply, product, threads_for, zeros};
+use rankfold_linalg::simd::{short_dot, vectorized};
+use rankfold_linalg::{Accum, Cholesky, Error, Mat, Result, mirror, multiply, product, threads_for, zeros};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -61,7 +61,7 @@ impl Component {
     /// From the lower triangle of a covariance.
     pub fn new(share: f64, mean: Vec<f64>, mut covariance: Mat<f64>) -> Result<Self> {
         let width = mean.len();
-        mirror(&mut covariance);
+        mirror(covariance.as_mut());
         let factor = Cholesky::new(covariance.clone())
             .ok_or(Error::Numerical("a covariance is not positive definite"))?;
         let log_determinant = 2.0 * (0..width).map(|i| factor.lower()[(i, i)].ln()).sum::<f64>();
@@ -139,7 +139,7 @@ impl Component {
         }
         if let (Some(mut inverses), Want::Scatter { weights, sum }) = (inverses, want) {
             // Σ w·Cov = (Σ w)·S − S·(Σ w·Soo⁻¹)·S
-            mirror(&mut inverses);
+            mirror(inverses.as_mut());
             let mut kept = -product(inverses.as_ref(), self.covariance.as_ref());
             let total: f64 = mostly_missing.iter().map(|&record| weights[record]).sum();
             (0..width).for_each(|i| kept[(i, i)] += total);
@@ -180,18 +180,8 @@ fn square_of_triangle(lower: &Mat<f64>) -> Mat<f64> {
         let (left, right) = (lower.get(top.., top..end), lower.get(top.., ..end));
         multiply(square.get_mut(top..end, ..end), Accum::Replace, left.transpose(), right, 1.0);
     }
-    mirror(&mut square);
+    mirror(square.as_mut());
     square
-}
-
-/// Copies the lower triangle to the upper, a few rows at a time so that both stay in cache.
-pub(super) fn mirror(matrix: &mut Mat<f64>) {
-    const BAND: usize = 16;
-    for top in (0..matrix.ncols()).step_by(BAND) {
-        for j in top..matrix.ncols() {
-            (top..j.min(top + BAND)).for_each(|i| matrix[(i, j)] = matrix[(j, i)]);
-        }
-    }
 }
 
 /// Which features a record's system is over.
@@ -308,17 +298,6 @@ impl<'a> Pass<'a> {
             },
         );
     }
-}
-
-/// An inner product with few partial sums, which suits the length of a record.
-#[inline(always)]
-pub(super) fn short_dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
-    let mut sums = [0.0; 4];
-    for (a, b) in a.iter().zip(b) {
-        sums = std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]);
-    }
-    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }
 
 /// A component as it is saved.

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use rand::seq::index;
 use rankfold_linalg::random::Generator;
-use rankfold_linalg::{Accum, Mat, MatRef, Result, multiply, product, zeros};
+use rankfold_linalg::{Accum, Mat, MatRef, Result, mirror, multiply, product, zeros};
 
-use super::component::{Component, Want, mirror};
+use super::component::{Component, Want};
 use super::factors::factor_model;
 use super::lasso::graphical_lasso;
 use super::rare;
@@ -255,7 +255,7 @@ impl Fit {
                     (*entry - sum[i] * sum[j] * per_real + holes[i] + imaginary * imagined[i]) * per_record;
             }
         }
-        mirror(&mut scatter);
+        mirror(scatter.as_mut());
         if self.prior.has_factors {
             scatter = factor_model(&scatter, &component.precision, mass)?;
         } else if *sparsity > MIN_SPARSITY {

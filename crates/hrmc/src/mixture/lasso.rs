@@ -1,9 +1,7 @@
 //! The graphical lasso, stopped early.
 
 use rankfold_linalg::Mat;
-use rankfold_linalg::simd::vectorized;
-
-use super::component::short_dot;
+use rankfold_linalg::simd::{short_dot, vectorized};
 
 /// Rounds over all features. Solving to convergence costs far more, and predicts no better.
 const ROUNDS: usize = 2;

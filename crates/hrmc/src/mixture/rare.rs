@@ -4,10 +4,10 @@
 //! that is nine tenths missing would take a hundred steps. Those records alone determine it, so it is fitted
 //! on them, and put back into the covariance.
 
-use rankfold_linalg::{Accum, Cholesky, Error, Mat, Result, multiply, product};
+use rankfold_linalg::{Accum, Cholesky, Error, Mat, Result, mirror, multiply, product};
 
 use super::Records;
-use super::component::{Component, Want, mirror};
+use super::component::{Component, Want};
 
 /// A feature is rare if it is observed under this share as often as the upper quartile of the features.
 const RARE_SHARE: f64 = 0.45;
@@ -47,7 +47,7 @@ pub fn refit(component: &Component, feature: usize, records: &Records, weights: 
         weighted.col_iter().for_each(|column| sum += column.as_mat());
     });
     let mass: f64 = seen.iter().map(|&record| weights[record]).sum();
-    mirror(&mut of_holes);
+    mirror(of_holes.as_mut());
     scatter += of_holes;
     multiply(scatter.as_mut(), Accum::Add, sum.as_ref(), sum.transpose(), -mass.recip());
 

@@ -1,13 +1,15 @@
-//! Eigenvalues and eigenvectors of Hermitian matrices, found in double precision whatever the scalar type.
+//! Eigenvalues and eigenvectors of Hermitian matrices.
 
+mod jacobi;
 mod reduction;
+mod trailing;
 mod tridiagonal;
 
 use faer::{Mat, MatRef};
 
 use self::reduction::Reduction;
 use crate::backend::Decompositions;
-use crate::decompose::{inverse_factor, normalized};
+use crate::decompose::{inverse_factor, normalized, scale_of};
 use crate::{Error, Result, Scalar, cast, gram, product};
 
 /// The eigendecomposition of a Hermitian matrix.
@@ -22,8 +24,11 @@ pub struct Eigen<T> {
 const NO_EIGENVALUES: Error = Error::Numerical("an eigendecomposition did not converge");
 
 impl<T: Scalar> Eigen<T> {
-    /// Decomposes a Hermitian matrix from its lower triangle.
+    /// Decomposes a Hermitian matrix from its lower triangle, in double precision.
     pub fn new(matrix: MatRef<T>) -> Result<Self> {
+        if matrix.nrows() <= jacobi::MAX_ORDER {
+            return jacobi::decompose(matrix).ok_or(NO_EIGENVALUES);
+        }
         let Some((unit, scale)) = normalized(matrix)? else {
             let order = matrix.nrows();
             return Ok(Self { values: vec![0.0; order], vectors: Mat::identity(order, order) });
@@ -33,14 +38,18 @@ impl<T: Scalar> Eigen<T> {
         Ok(Self { values, vectors: cast(vectors.as_ref().reverse_cols()) })
     }
 
-    /// At most `most` of the eigenpairs whose values exceed `floor`, from the lower triangle. Where half are
-    /// wanted it takes half the time of [`Eigen::new`].
+    /// At most `most` of the eigenpairs whose values exceed `floor`, from the lower triangle. It takes a
+    /// fraction of the time of [`Eigen::new`]. The values are good to a few hundred roundings, in `T`, of `floor`.
     pub fn above(matrix: MatRef<T::Double>, floor: f64, most: usize) -> Result<Self> {
+        T::eigenpairs(matrix, floor, most)
+    }
+
+    pub(crate) fn by_bisection(matrix: MatRef<T::Double>, floor: f64, most: usize) -> Result<Self> {
         let order = matrix.nrows();
-        let Some((unit, scale)) = normalized(matrix)?.filter(|_| order > 1) else {
+        let Some(scale) = scale_of(matrix)?.filter(|_| order > jacobi::MAX_ORDER) else {
             return Self::all_above(matrix, floor, most);
         };
-        let reduction = Reduction::new(unit);
+        let reduction = Reduction::new(matrix, scale, floor);
         let (values, vectors) = reduction.tridiagonal.above(floor / scale, most);
         let nearest = values.windows(2).map(|pair| pair[0] - pair[1]).fold(f64::INFINITY, f64::min);
         let vectors = if f64::EPSILON * reduction.tridiagonal.radius() < T::EPSILON * nearest {

@@ -1,6 +1,7 @@
 //! The data from both sides, and what the factors are fitted to.
 
-use rankfold_linalg::{Dense, Mat, MatRef, Observed};
+use rankfold_linalg::memory::zeroed;
+use rankfold_linalg::{Mat, MatRef, Observed};
 
 use crate::alternation::{energy, tall_sides};
 use crate::kernel::{Precision, Sparse, Values};
@@ -35,8 +36,7 @@ impl Entries {
 
     /// The squared distance of two factors' product from the data, in double precision.
     pub fn misfit(&self, factors: [MatRef<f64>; 2]) -> f64 {
-        let (values, mut residual) =
-            (Values::Double(self.data().values()), Dense::zeros(self.data().count(), 1));
+        let (values, mut residual) = (Values::Double(self.data().values()), zeroed(self.data().count()));
         Sparse { values, ..self.targets(0, Precision::Double) }.residual(factors, &mut residual);
         energy(&residual)
     }
@@ -60,7 +60,7 @@ impl Entries {
     pub fn shift(&mut self, factors: &[Mat<f64>; 2], share: f64) {
         let shifted = |side: usize| {
             let (data, pair) = (self.sides[side].values(), [&factors[side], &factors[1 - side]]);
-            let mut shifted = vec![0.0; data.len()];
+            let mut shifted = zeroed(data.len());
             self.targets(side, Precision::Double).residual::<f64>(pair.map(Mat::as_ref), &mut shifted);
             shifted.iter_mut().zip(data).for_each(|(residual, value)| *residual = value + share * *residual);
             shifted

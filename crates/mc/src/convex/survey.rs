@@ -1,7 +1,8 @@
 //! The residual `R` along the present components, and the gap that follows.
 
 use rankfold_admm_core::Certificate;
-use rankfold_linalg::{Accum, Dense, Eigen, LowRank, Mat, Result, adjoint, gram, multiply, product, simd};
+use rankfold_linalg::memory::zeroed;
+use rankfold_linalg::{Accum, Eigen, LowRank, Mat, Result, adjoint, gram, multiply, product, simd};
 
 use super::entries::Entries;
 use crate::alternation::{Balance, energy, selected};
@@ -9,8 +10,8 @@ use crate::goal::Goal;
 use crate::kernel::{Precision, Sparse, Values};
 
 enum Residual {
-    Single(Dense<f32>),
-    Double(Dense<f64>),
+    Single(Vec<f32>),
+    Double(Vec<f64>),
 }
 
 pub struct Survey {
@@ -45,12 +46,12 @@ impl Survey {
         let (targets, data, pair) =
             (entries.targets(0, precisions[0]), entries.data(), factors.each_ref().map(Mat::as_ref));
         let (overlap, energy, residual) = if precisions[1] == Precision::Single {
-            let mut residual = Dense::<f32>::zeros(data.count(), 1);
+            let mut residual = zeroed::<f32>(data.count());
             targets.residual(pair, &mut residual);
             let overlap = simd::accumulate(&residual, data.values(), |r, a| f64::from(r) * a);
             (overlap, simd::dot(&residual, &residual), Residual::Single(residual))
         } else {
-            let mut residual = Dense::<f64>::zeros(data.count(), 1);
+            let mut residual = zeroed::<f64>(data.count());
             targets.residual(pair, &mut residual);
             (simd::dot(&residual, data.values()), energy(&residual), Residual::Double(residual))
         };

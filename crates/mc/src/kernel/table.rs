@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
-use rankfold_linalg::{Dense, MatRef};
+use rankfold_linalg::MatRef;
+use rankfold_linalg::memory::zeroed;
 
 use super::lanes::Lanes;
 
@@ -13,7 +14,7 @@ const CACHE_LINE: usize = 64;
 
 /// Vectors that start on a cache line.
 pub struct Aligned<L: Lanes> {
-    storage: Dense<L::Real>,
+    storage: Vec<L::Real>,
     used: Range<usize>,
 }
 
@@ -21,7 +22,7 @@ impl<L: Lanes> Aligned<L> {
     /// Zeros for `lines` lines of at least `length` numbers.
     pub fn zeros(length: usize, lines: usize) -> Self {
         let size = length.next_multiple_of(L::COUNT) * lines;
-        let storage = Dense::<L::Real>::zeros(size + CACHE_LINE, 1);
+        let storage = zeroed::<L::Real>(size + CACHE_LINE);
         let start = storage.as_ptr().align_offset(CACHE_LINE);
         Self { storage, used: start..start + size }
     }

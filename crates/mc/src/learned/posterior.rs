@@ -8,6 +8,7 @@
 //! diagonal of the normal equations, and then learns the noise and the priors `a`. Components are added from
 //! the residual, and pruned when their means vanish.
 
+use rankfold_linalg::memory::zeroed;
 use rankfold_linalg::{Mat, Observed, Result, map, product};
 
 use super::robust::Weights;
@@ -136,7 +137,7 @@ pub struct Posterior<'a> {
 impl<'a> Posterior<'a> {
     pub fn new(sides: &'a [Observed<f64>; 2], beliefs: Beliefs) -> Self {
         let mut posterior =
-            Self { beliefs, sides, residual: vec![0.0; sides[0].count()], weights: Default::default() };
+            Self { beliefs, sides, residual: zeroed(sides[0].count()), weights: Default::default() };
         if posterior.beliefs.weights.is_some() {
             let Self { beliefs, residual, .. } = &mut posterior;
             let (pattern, values) = (sides[0].pattern(), Values::Double(sides[0].values()));

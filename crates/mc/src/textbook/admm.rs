@@ -134,7 +134,7 @@ pub fn admm<T: Scalar>(
     let mut driver = Driver::new(options.limits(Limits::new(1e-6, fits * MAX_ITER))?, observer);
     let goal = if options.pinned || options.exact { Goal::Exact } else { Goal::Penalized(lambda) };
     let spectral = |weights: Vec<f64>, goal: Option<Goal>, driver: &mut Driver| {
-        let engine = options.svd.unwrap_or(SvdMethod::Gram).engine(options.rank, options.seed);
+        let engine = options.svd.unwrap_or(SvdMethod::Partial).engine(options.rank, options.seed);
         let prox = Spectral::weighted(Soft { lambda }, weights)?.with_engine(engine);
         Textbook { goal, ..Textbook::new(scaled, unit, prox, Fixed, options) }.run(driver)
     };

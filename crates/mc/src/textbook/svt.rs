@@ -7,6 +7,7 @@
 //! `Y` stays sparse and `X` stays factored.
 
 use rankfold_admm_core::{Check, Driver, Iteration, Limits, Observer, Step, relative};
+use rankfold_linalg::memory::zeroed;
 use rankfold_linalg::{LowRank, Mat, Observed, Result, Scalar, SvdMethod, adjoint};
 use rankfold_prox_ops::{Prox, Soft, Spectral};
 
@@ -86,7 +87,7 @@ pub fn svt<T: Scalar>(
         .unwrap_or(SvdMethod::Partial)
         .engine(options.rank.map(|rank| rank.saturating_mul(copies)), options.seed);
     let prox = Spectral::new(Soft { lambda: tau }).with_engine(engine);
-    let mut svt = Svt { residual: vec![0.0; real.count()], data: real, prox, delta, y, diverged: false };
+    let mut svt = Svt { residual: zeroed(real.count()), data: real, prox, delta, y, diverged: false };
     let mut report = Driver::new(options.limits(Limits::new(1e-4, 500))?, observer).solve(&mut svt)?;
     if svt.diverged {
         report.warnings.push(format!(

@@ -4,6 +4,7 @@
 //! method, can freeze the iterate at a point that is feasible but not optimal.
 
 use rankfold_linalg::Double;
+use rankfold_linalg::statistics::quantile;
 
 use super::refit::NEARLY_EXACT;
 use super::splitting::{Progress, Splitting};
@@ -84,9 +85,9 @@ impl Stepping {
         progress: &Progress,
     ) {
         let mut errors = splitting.errors(problem);
-        let Some(last) = errors.len().checked_sub(1) else { return };
-        let [lower, upper] =
-            [last / 4, 3 * last / 4].map(|rank| *errors.select_nth_unstable_by(rank, f64::total_cmp).1);
+        let [Some(lower), Some(upper)] = [0.25, 0.75].map(|share| quantile(&mut errors, share)) else {
+            return;
+        };
         let is_level = progress.drift < LEVEL_DRIFT
             && self.last_errors.iter().all(|earlier| (upper / earlier - 1.0).abs() < LEVEL);
         self.last_errors = [upper, self.last_errors[0]];
