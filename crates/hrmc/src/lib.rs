@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod complete;
+mod holes;
 pub mod mixture;
 mod options;
 mod scaling;
