@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use rankfold_linalg::faer::ColRef;
-use rankfold_linalg::simd::dot;
+use rankfold_linalg::simd::{dot, parts, short_dot, vectorized};
 use rankfold_linalg::{
-    Double, Error, Mat, MatRef, Result, gram, norm, product, scale_columns, thin_svd, zeros,
+    Double, Error, Mat, MatMut, MatRef, Result, column_blocks, gram, norm, product, scale_columns, thin_svd,
+    threads_for_pass, zeros,
 };
+use rayon::prelude::*;
 
 /// `a·aᴴ`.
 pub(crate) fn outer<T: Double>(a: MatRef<T>) -> Mat<T> {
@@ -26,52 +28,82 @@ pub(crate) fn columns<T: Double>(matrix: MatRef<T>, chosen: &[usize]) -> Mat<T> 
 
 /// The chosen columns times `factor`.
 pub(crate) fn scaled_columns<T: Double>(matrix: MatRef<T>, chosen: &[usize], factor: f64) -> Mat<T> {
+    let mut out = zeros(matrix.nrows(), chosen.len());
+    let width = chosen.len().div_ceil(threads_for_pass(matrix.nrows() * chosen.len()));
+    if width == chosen.len() {
+        gather(out.as_mut(), matrix, chosen, factor);
+    } else {
+        let shares: Vec<_> = column_blocks(out.as_mut(), width).zip(chosen.chunks(width)).collect();
+        shares.into_par_iter().for_each(|(out, chosen)| gather(out, matrix, chosen, factor));
+    }
+    out
+}
+
+fn gather<T: Double>(out: MatMut<T>, matrix: MatRef<T>, chosen: &[usize], factor: f64) {
     /// Rows that are read side by side, if rows are what is contiguous. They fill a cache line of the copy.
     const BAND: usize = 8;
-    let mut out = zeros(matrix.nrows(), chosen.len());
+    let copies =
+        out.col_iter_mut().map(|column| column.try_as_col_major_mut().expect("a copy is column-major"));
+    let mut copies: Vec<(&mut [T], usize)> =
+        copies.map(|column| column.as_slice_mut()).zip(chosen.iter().copied()).collect();
     let mut done = 0;
     if let Some(by_rows) = matrix.try_as_row_major() {
         for top in (0..matrix.nrows() / BAND).map(|band| band * BAND) {
             let rows: [&[T]; BAND] = std::array::from_fn(|i| by_rows.row(top + i).as_slice());
-            for (to, &from) in chosen.iter().enumerate() {
-                let out = out.col_as_slice_mut(to)[top..top + BAND].iter_mut();
-                out.zip(&rows).for_each(|(out, row)| *out = row[from].times(factor));
+            for (out, from) in &mut copies {
+                out[top..top + BAND]
+                    .iter_mut()
+                    .zip(&rows)
+                    .for_each(|(out, row)| *out = row[*from].times(factor));
             }
             done = top + BAND;
         }
     }
-    for (to, &from) in chosen.iter().enumerate() {
-        let (out, rest) = (out.col_as_slice_mut(to)[done..].iter_mut(), matrix.get(done.., from));
+    for (out, from) in copies {
+        let (out, rest) = (out[done..].iter_mut(), matrix.get(done.., from));
         match rest.try_as_col_major() {
             Some(rest) => out.zip(rest.as_slice()).for_each(|(out, x)| *out = x.times(factor)),
             None => out.zip(rest.iter()).for_each(|(out, x)| *out = x.times(factor)),
         }
     }
-    out
 }
 
-/// The length of each column.
-pub(crate) fn column_norms<T: Double>(matrix: &Mat<T>) -> Vec<f64> {
-    /// Shorter columns are summed before a vector loop has started.
-    const VECTOR_FROM: usize = 48;
-    let square = |column: &[T]| match column.len() {
-        ..VECTOR_FROM => column.iter().map(|x| x.dot(*x)).sum(),
-        _ => dot(column, column),
-    };
-    (0..matrix.ncols()).map(|j| square(matrix.col_as_slice(j)).sqrt()).collect()
+/// `Re(aᴴ·b)`, for vectors that are often short.
+#[inline]
+fn real_dot<T: Double>(a: &[T], b: &[T]) -> f64 {
+    let (a, b) = (parts(a), parts(b));
+    if a.len() < 100 { short_dot(a, b) } else { dot(a, b) }
+}
+
+/// `Re(aᵢ·bᵢᴴ)` for each row `i`, in whichever order the entries are stored.
+pub(crate) fn row_dots<T: Double>(a: MatRef<T>, b: MatRef<T>) -> Vec<f64> {
+    if let Some((a, b)) = a.try_as_row_major().zip(b.try_as_row_major()).filter(|_| a.row_stride() != 1) {
+        return (0..a.nrows()).map(|i| real_dot(a.row(i).as_slice(), b.row(i).as_slice())).collect();
+    }
+    let mut sums = vec![0.0; a.nrows()];
+    vectorized(
+        #[inline(always)]
+        || {
+            for (a, b) in a.col_iter().zip(b.col_iter()) {
+                let add = |(sum, (a, b)): (&mut f64, (&T, &T))| *sum += a.dot(*b);
+                match a.try_as_col_major().zip(b.try_as_col_major()) {
+                    Some((a, b)) => sums.iter_mut().zip(a.as_slice().iter().zip(b.as_slice())).for_each(add),
+                    None => sums.iter_mut().zip(a.iter().zip(b.iter())).for_each(add),
+                }
+            }
+        },
+    );
+    sums
 }
 
 /// The length of each row.
 pub(crate) fn row_norms<T: Double>(matrix: MatRef<T>) -> Vec<f64> {
-    let mut squares = vec![0.0; matrix.nrows()];
-    for column in matrix.col_iter() {
-        let squares = squares.iter_mut();
-        match column.try_as_col_major() {
-            Some(column) => squares.zip(column.as_slice()).for_each(|(square, x)| *square += x.dot(*x)),
-            None => squares.zip(column.iter()).for_each(|(square, x)| *square += x.dot(*x)),
-        }
-    }
-    squares.into_iter().map(f64::sqrt).collect()
+    row_dots(matrix, matrix).into_iter().map(f64::sqrt).collect()
+}
+
+/// The length of each column.
+pub(crate) fn column_norms<T: Double>(matrix: &Mat<T>) -> Vec<f64> {
+    row_norms(matrix.transpose())
 }
 
 /// `Re tr(aᴴ·b)`.
@@ -81,7 +113,7 @@ pub(crate) fn inner<T: Double>(a: &Mat<T>, b: &Mat<T>) -> f64 {
 
 /// `Re(aᵢᴴ·bⱼ)`.
 pub(crate) fn column_dot<T: Double>(a: &Mat<T>, i: usize, b: &Mat<T>, j: usize) -> f64 {
-    a.col_as_slice(i).iter().zip(b.col_as_slice(j)).map(|(a, b)| a.dot(*b)).sum()
+    real_dot(a.col_as_slice(i), b.col_as_slice(j))
 }
 
 /// `matrix += value·I`.

@@ -5,8 +5,10 @@
 
 use std::f64::consts::{PI, TAU};
 
+use rankfold_linalg::simd::vectorized;
 use rankfold_linalg::{Eigen, Error, Mat, MatRef, Result, c64, product};
 
+use super::phasor::phasor;
 use crate::dense::require_finite;
 
 /// A position, or a unit vector.
@@ -148,14 +150,36 @@ impl Geometry {
         for (j, &direction) in directions.iter().enumerate() {
             let atom = atoms.col_as_slice_mut(j).iter_mut();
             let Some(stride) = stride else {
-                atom.zip(self.phases(direction)).for_each(|(a, phase)| *a = c64::cis(phase));
+                atom.zip(&self.positions).for_each(|(a, &position)| *a = phasor(dot(position, direction)));
                 continue;
             };
             // Along a uniform line each entry is the last one turned, which is far cheaper than a sine.
-            let [mut entry, turn] = [self.positions[0], stride].map(|at| c64::cis(TAU * dot(at, direction)));
+            let [mut entry, turn] = [self.positions[0], stride].map(|at| phasor(dot(at, direction)));
             atom.for_each(|a| (*a, entry) = (entry, entry * turn));
         }
         atoms
+    }
+
+    /// The same with one direction a row: all the real parts, and then all the imaginary ones. That suits many
+    /// directions and few sensors.
+    pub fn steering_rows(&self, directions: &[Vector]) -> Mat<f64> {
+        let mut rows = Mat::zeros(directions.len(), 2 * self.sensors());
+        let axes = [0, 1, 2].map(|k| directions.iter().map(|direction| direction[k]).collect::<Vec<_>>());
+        let (real, imaginary) = rows.split_at_col_mut(self.sensors());
+        for (columns, &position) in real.col_iter_mut().zip(imaginary.col_iter_mut()).zip(&self.positions) {
+            let [real, imaginary] = [columns.0, columns.1]
+                .map(|column| column.try_as_col_major_mut().expect("it is column-major").as_slice_mut());
+            let directions = axes[0].iter().zip(&axes[1]).zip(&axes[2]);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for ((re, im), ((&x, &y), &z)) in real.iter_mut().zip(imaginary).zip(directions) {
+                        c64 { re: *re, im: *im } = phasor(dot(position, [x, y, z]));
+                    }
+                },
+            );
+        }
+        rows
     }
 
     /// `|aᴴb|/m` for the steering vectors of two directions.

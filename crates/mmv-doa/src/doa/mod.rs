@@ -8,6 +8,7 @@ mod estimate;
 mod geometry;
 mod likelihood;
 mod options;
+mod phasor;
 mod roots;
 mod scene;
 mod sparse;
@@ -143,8 +144,7 @@ pub fn locate_observed(
     }
     let geometry = scene.geometry.clone();
     let beamformer = move |directions: &[Vector]| {
-        let powers =
-            likelihood::power_behind(&scene, &scene.geometry.steering(directions), &Mat::zeros(sensors, 0));
+        let powers = likelihood::power_behind(&scene, directions, &Mat::zeros(sensors, 0));
         powers.iter().map(|power| power * scene.power / sensors as f64).collect()
     };
     Estimate::new(found, geometry, Some(Arc::new(beamformer)), options)

@@ -4,7 +4,7 @@ use rankfold_linalg::{Eigen, Error, Mat, MatRef, Result, c64, map};
 
 use super::geometry::Geometry;
 use super::spikes::{self, Spike};
-use crate::dense::{columns, outer, require_finite};
+use crate::dense::{columns, outer, require_finite, row_dots};
 
 /// Relative to the mean sensor power. It keeps log σ² finite, and the model invertible, on noiseless data.
 pub(super) const NOISE_FLOOR: f64 = 1e-10;
@@ -41,8 +41,11 @@ impl Scene {
     }
 
     pub fn from_snapshots(geometry: Geometry, snapshots: MatRef<c64>) -> Result<Self> {
-        require_finite(snapshots, "snapshots")?;
-        let spikes = spikes::find(snapshots.shape(), |m, t| snapshots[(m, t)].norm_sqr());
+        let totals = row_dots(snapshots.transpose(), snapshots.transpose());
+        if totals.is_empty() || !totals.iter().all(|total| total.is_finite()) {
+            require_finite(snapshots, "snapshots")?;
+        }
+        let spikes = spikes::find(&totals, |t| snapshots.col(t).iter().map(c64::norm_sqr).collect());
         let sound = (!spikes.is_empty()).then(|| {
             let mut is_sound = vec![true; snapshots.ncols()];
             spikes.iter().for_each(|spike| is_sound[spike.moment] = false);

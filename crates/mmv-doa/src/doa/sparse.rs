@@ -46,7 +46,7 @@ pub(super) fn locate(scene: &Scene, options: &Options, observer: &mut dyn Observ
         let noise =
             values[signals.max(usize::from(rank == 1))..].iter().sum::<f64>() / (sensors - signals) as f64;
         let luck = noise * noise_ceiling(2.0 * snapshots, grid.len()) / (2.0 * snapshots);
-        let strongest = largest(&power_behind(scene, &atoms, &data.subcols(0, 0).to_owned()));
+        let strongest = largest(&power_behind(scene, &grid, &data.subcols(0, 0).to_owned()));
         (luck.max(MIN_LAMBDA_SHARE.powi(2) * strongest) * sensors as f64 * energy).sqrt()
     };
     let method = if options.rho.is_some() { mmv::Method::Admm } else { mmv::Method::Auto };

@@ -19,12 +19,12 @@ pub(super) struct Spike {
     pub sensor: usize,
 }
 
-/// The spikes, largest first, given the power at each sensor and moment.
-pub(super) fn find((sensors, moments): (usize, usize), power: impl Fn(usize, usize) -> f64) -> Vec<Spike> {
-    let totals: Vec<f64> = (0..moments).map(|t| (0..sensors).map(|m| power(m, t)).sum()).collect();
-    let Some(usual) = median(&mut totals.clone()).filter(|&usual| usual > 0.0) else { return Vec::new() };
+/// The spikes, largest first, given each moment's total power, and its powers sensor by sensor.
+pub(super) fn find(totals: &[f64], powers: impl Fn(usize) -> Vec<f64>) -> Vec<Spike> {
+    let moments = totals.len();
+    let Some(usual) = median(&mut totals.to_vec()).filter(|&usual| usual > 0.0) else { return Vec::new() };
     let spike = |moment: usize| {
-        let powers: Vec<f64> = (0..sensors).map(|sensor| power(sensor, moment)).collect();
+        let powers = powers(moment);
         let order = descending(&powers);
         let others: f64 = order[1..].iter().map(|&sensor| powers[sensor]).sum();
         (powers[order[0]] > OVER_OTHERS * others).then_some(Spike { moment, sensor: order[0] })

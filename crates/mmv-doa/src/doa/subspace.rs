@@ -7,7 +7,7 @@ use rankfold_linalg::{Accum, Eigen, Error, Mat, Result, c64, multiply, orthonorm
 
 use super::estimate::Found;
 use super::geometry::{Geometry, Vector, distance, from_sine};
-use super::likelihood::Model;
+use super::likelihood::{Model, Span};
 use super::roots::{eigenvalues, roots};
 use super::scene::{NOISE_FLOOR, Scene};
 use super::{Method, Options};
@@ -162,11 +162,13 @@ pub(super) fn locate(whole: &Scene, options: &Options, start: Option<&[Vector]>)
         report.warnings.push("with fewer snapshots than sensors the count is unsure: give `sources`".into());
     }
     // Directions that coincide share one power between them, so all but the first are dropped.
+    let are_independent =
+        |directions: &Vec<Vector>| Span::new(&whole.geometry.steering(directions)).is_some();
     let fit = |directions: &[Vector]| Model::correlated(whole, directions, directions.len());
-    let distinct = directions.iter().fold(Vec::new(), |kept: Vec<Vector>, &new| {
-        Some([&kept[..], &[new]].concat()).filter(|more| fit(more).is_some()).unwrap_or(kept)
-    });
-    let model = fit(&distinct).ok_or(Error::Numerical("the covariance has no likelihood"))?;
+    let distinct =
+        |kept: Vec<Vector>, &new| Some([&kept[..], &[new]].concat()).filter(are_independent).unwrap_or(kept);
+    let model = fit(&directions).or_else(|| fit(&directions.iter().fold(Vec::new(), distinct)));
+    let model = model.ok_or(Error::Numerical("the covariance has no likelihood"))?;
     let profile = move |directions: &[Vector]| pseudospectrum(&scene.geometry, &signal, directions);
     Ok(Found::from_model(&model, whole.power, Arc::new(profile), report))
 }

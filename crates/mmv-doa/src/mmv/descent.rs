@@ -7,9 +7,13 @@
 //! rounding shrinks with the steps, and fresh starts reach any tolerance.
 
 use std::array::from_fn;
+use std::ops::Range;
 
-use rankfold_linalg::simd::vectorized;
-use rankfold_linalg::{Accum, Dense, Double, Mat, Scalar, multiply, product};
+use rankfold_linalg::simd::{total, vectorized};
+use rankfold_linalg::{
+    Accum, Dense, Double, Mat, MatRef, Scalar, column_blocks, multiply, product, threads_for,
+};
+use rayon::prelude::*;
 
 use crate::dense::column_norms;
 
@@ -22,6 +26,8 @@ const RELAXATION: f64 = 1.2;
 /// A block in which two atoms are this alike is gone over several times, which costs no more products.
 const ALIKE: f32 = 0.6;
 const PASSES_IF_ALIKE: usize = 3;
+/// Blocks follow each other so closely that threads never sleep. So they pay for this many times less work.
+const HASTE: usize = 6;
 
 type Single<T> = <T as Scalar>::Single;
 
@@ -37,18 +43,21 @@ impl<T: Double> Blocks<T> {
     pub fn new(exact: &Mat<T>) -> Self {
         let (lengths, (sensors, count)) = (column_norms(exact), exact.shape());
         let mut atoms = Dense::zeros(sensors, count);
-        for (j, unit) in atoms.chunks_exact_mut(sensors).enumerate() {
-            let factor = lengths[j].recip();
-            unit.iter_mut().zip(exact.col_as_slice(j)).for_each(|(unit, a)| *unit = a.times(factor).cast());
-        }
-        let gram = |start: usize| {
-            let block = atoms.view().subcols(start, BLOCK.min(count - start));
+        let fill = |(index, units): (usize, &mut [Single<T>])| {
+            for (j, unit) in (index * BLOCK..).zip(units.chunks_exact_mut(sensors)) {
+                let factor = lengths[j].recip();
+                unit.iter_mut()
+                    .zip(exact.col_as_slice(j))
+                    .for_each(|(unit, a)| *unit = a.times(factor).cast());
+            }
+            let block = MatRef::from_column_major_slice(units, sensors, units.len() / sensors);
             let gram: Mat<Single<T>> = product(block.transpose(), block.conjugate());
             let is_alike =
                 (0..gram.ncols()).any(|j| gram.col_as_slice(j)[..j].iter().any(|g| g.size() > ALIKE));
             (gram, if is_alike { PASSES_IF_ALIKE } else { 1 })
         };
-        let grams = (0..count).step_by(BLOCK).map(gram).collect();
+        let least = count.div_ceil(BLOCK) / threads_for(BLOCK * sensors * count);
+        let grams = atoms.par_chunks_mut(BLOCK * sensors).with_min_len(least).enumerate().map(fill).collect();
         Self { atoms, lengths, grams }
     }
 }
@@ -104,41 +113,50 @@ impl<'a, T: Double> Descent<'a, T> {
 
     /// Updates every row.
     pub fn sweep(&mut self) {
-        let (height, count) = self.start.view().shape();
-        let mut gains = Dense::zeros(height, BLOCK);
+        let ((height, count), blocks) = (self.start.view().shape(), self.blocks);
         let mut target = vec![[T::default(); LANES]; height / LANES];
+        let threads = threads_for(HASTE * BLOCK * blocks.atoms.view().nrows() * height);
+        let mut gains = vec![Dense::zeros(height, BLOCK); threads];
         self.step.fill(Default::default());
-        for ((gram, passes), first) in self.blocks.grams.iter().zip((0..).step_by(BLOCK)) {
-            let (vectors, size) = (self.vectors, gram.ncols());
-            let atoms = self.blocks.atoms.view().subcols(first, size);
-            let shift = self.change.view().get(0..vectors, count..);
-            multiply(
-                gains.view_mut().get_mut(0..vectors, 0..size),
-                Accum::Replace,
-                shift,
-                atoms.conjugate(),
-                1.0,
-            );
+        let mut last = 0..0;
+        for (gram, passes) in &blocks.grams {
+            let (first, size) = (last.end, gram.ncols());
+            self.exchange(last, first..first + size, &mut gains);
             vectorized(
                 #[inline(always)]
                 || {
                     for pass in 0..*passes {
-                        for (i, gain) in gains.chunks_exact(height).take(size).enumerate() {
+                        for (i, gain) in gains[0].chunks_exact(height).take(size).enumerate() {
                             let overlaps = &gram.col_as_slice(i)[..if pass == 0 { i } else { size }];
                             self.update_row(first, i, overlaps, gain.as_chunks().0, &mut target);
                         }
                     }
                 },
             );
-            let steps = self.step.view().get(0..vectors, first..first + size);
-            multiply(
-                self.change.view_mut().get_mut(0..vectors, count..),
-                Accum::Add,
-                steps,
-                atoms.transpose(),
-                -1.0,
-            );
+            last = first..first + size;
         }
+        self.exchange(last, count..count, &mut gains);
+    }
+
+    /// Brings the residual up to date with the `last` block's steps, and sets the first of `gains` to what the `next`
+    /// block's correlations have gained. Each of `gains` serves a thread, which keeps to its own sensors.
+    fn exchange(&mut self, last: Range<usize>, next: Range<usize>, gains: &mut [Dense<Single<T>>]) {
+        let (atoms, vectors) = (self.blocks.atoms.view(), self.vectors);
+        let (steps, width) =
+            (self.step.view().get(0..vectors, last.clone()), atoms.nrows().div_ceil(gains.len()));
+        let shifts = column_blocks(self.change.view_mut().get_mut(0..vectors, atoms.ncols()..), width);
+        let shares: Vec<_> = shifts.zip(gains.iter_mut()).collect();
+        let used = shares.len();
+        shares.into_par_iter().enumerate().for_each(|(share, (mut shift, gains))| {
+            let atoms = atoms.subrows(share * width, shift.ncols());
+            multiply(shift.as_mut(), Accum::Add, steps, atoms.get(.., last.clone()).transpose(), -1.0);
+            let gains = gains.view_mut().get_mut(0..vectors, 0..next.len());
+            multiply(gains, Accum::Replace, shift.as_ref(), atoms.get(.., next.clone()).conjugate(), 1.0);
+        });
+        let (total, others) = gains[..used].split_first_mut().expect("there is a thread");
+        others
+            .iter()
+            .for_each(|other| total.iter_mut().zip(other.iter()).for_each(|(total, &gain)| *total += gain));
     }
 
     /// Updates row `i` of the block that begins at `first`. `gain` is what its correlations had gained by then.
@@ -177,10 +195,4 @@ impl<'a, T: Double> Descent<'a, T> {
             change[c] = new;
         }
     }
-}
-
-/// Out of line, or the compiler lays out the loop before it to suit this sum.
-#[inline(never)]
-fn total(lanes: &[f64; LANES]) -> f64 {
-    lanes.iter().sum()
 }

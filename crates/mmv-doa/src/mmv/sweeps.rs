@@ -1,7 +1,7 @@
 //! Accelerated coordinate descent on a working set. It suits many atoms, unless most are nearly dependent.
 
 use rankfold_linalg::simd::dot;
-use rankfold_linalg::{Double, Mat};
+use rankfold_linalg::{Double, Mat, in_pool};
 
 use super::anderson::Anderson;
 use super::descent::{BLOCK, Blocks, Descent};
@@ -61,7 +61,9 @@ impl<'a, T: Double> Sweeps<'a, T> {
             if gap <= target {
                 return true;
             }
-            let (x, is_fast) = self.descend(&fit.x, &correlations, (target / gap).max(MAX_CUT));
+            let (work, cut) =
+                (self.atoms.nrows() * fit.x.nrows() * fit.x.ncols(), (target / gap).max(MAX_CUT));
+            let (x, is_fast) = in_pool(work, || self.descend(&fit.x, &correlations, cut));
             *fit = Fit::new(x, self.atoms, self.data);
             if !is_fast || goal.is_rough() || self.taken >= MAX_SWEEPS {
                 return is_fast;

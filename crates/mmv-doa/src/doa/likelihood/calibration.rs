@@ -27,6 +27,13 @@ const MAX_ERROR: f64 = 0.2;
 /// The ratio between the values of ε²/σ² that are tried.
 const SCAN_RATIO: f64 = 1.45;
 
+/// What a model pays for its sources, and for the parameters of `P` beyond its diagonal.
+pub(super) fn penalty(scene: &Scene, count: usize, rank: Option<usize>) -> f64 {
+    let extra = rank.map_or(0, |rank| rank * (2 * count - rank) - count) as f64;
+    count as f64 * (scene.sensors() as f64 / FALSE_ALARM).ln()
+        + extra * (0.5 * (scene.snapshots as f64).ln()).max(1.0)
+}
+
 /// A model, judged.
 #[derive(Debug, Clone)]
 pub(in crate::doa) struct Candidate {
@@ -81,8 +88,7 @@ impl Candidate {
         let shares = strengths.iter().map(|strength| best_ratio * strength / (1.0 + best_ratio * strength));
         scale_columns(&mut leaks, shares.zip(&values).map(|(share, value)| share / value));
 
-        let extra = model.rank.map_or(0, |rank| rank * (2 * count - rank) - count) as f64;
-        let penalty = count as f64 * (sensors / FALSE_ALARM).ln() + extra * (0.5 * snapshots.ln()).max(1.0);
+        let penalty = penalty(scene, count, model.rank);
         Some(Self { score: model.cost + penalty - credit, model, credit, error, span, leaks, components })
     }
 

@@ -70,22 +70,40 @@ impl Components {
     pub fn new(scene: &Scene, span: &Span, rank: usize) -> Option<Self> {
         let applied = product(scene.covariance.as_ref(), span.basis.as_ref());
         let inside = product(span.basis.adjoint(), applied.as_ref());
-        let Eigen { mut values, mut vectors } = match inside.nrows() {
-            0 => Eigen { values: Vec::new(), vectors: Mat::new() },
-            1 => Eigen { values: vec![inside[(0, 0)].re], vectors: Mat::identity(1, 1) },
-            _ => Eigen::new(inside.as_ref()).ok()?,
-        };
+        let Eigen { mut values, mut vectors } = Eigen::new(inside.as_ref()).ok()?;
+
         values.truncate(rank);
-        let sensors = scene.sensors() as f64;
-        loop {
-            let noise =
-                ((sensors - values.iter().sum::<f64>()) / (sensors - values.len() as f64)).max(NOISE_FLOOR);
-            if values.pop_if(|last| *last <= noise).is_none() {
-                vectors.truncate(vectors.nrows(), values.len());
-                return Some(Self { values, vectors, noise });
-            }
+        let noise = noise_below(scene, &mut values);
+        vectors.truncate(vectors.nrows(), values.len());
+        Some(Self { values, vectors, noise })
+    }
+}
+
+/// The mean of what some eigenvalues leave, once those that do not rise above it are dropped.
+fn noise_below(scene: &Scene, values: &mut Vec<f64>) -> f64 {
+    let sensors = scene.sensors() as f64;
+    loop {
+        let noise =
+            ((sensors - values.iter().sum::<f64>()) / (sensors - values.len() as f64)).max(NOISE_FLOOR);
+        if values.pop_if(|last| *last <= noise).is_none() {
+            return noise;
         }
     }
+}
+
+/// The cost of a model that matches these eigenvalues, and has `noise` for the rest.
+fn cost(scene: &Scene, values: &[f64], noise: f64) -> f64 {
+    let rest = (scene.sensors() - values.len()) as f64;
+    let left = (scene.sensors() as f64 - values.iter().sum::<f64>()).max(0.0);
+    let fit = values.iter().map(|value| value.ln() + 1.0).sum::<f64>() + rest * noise.ln() + left / noise;
+    scene.snapshots as f64 * fit
+}
+
+/// The cost of fitting the covariance's own `leading` eigenvalues. No model of that rank costs less.
+pub(super) fn least_cost(scene: &Scene, leading: &[f64]) -> f64 {
+    let mut values = leading.to_vec();
+    let noise = noise_below(scene, &mut values);
+    cost(scene, &values, noise)
 }
 
 /// `C = A·P·Aᴴ + σ²I`, in forms that cost `m·k` numbers.
@@ -126,10 +144,7 @@ impl Model {
         let powers = (0..directions.len()).map(power).collect();
         scale_columns(&mut filter, values.iter().map(|value| (1.0 - noise / value).sqrt()));
 
-        let rest = (scene.sensors() - values.len()) as f64;
-        let left = (scene.sensors() as f64 - values.iter().sum::<f64>()).max(0.0);
-        let fit = values.iter().map(|value| value.ln() + 1.0).sum::<f64>() + rest * noise.ln() + left / noise;
-        let (directions, cost) = (directions.to_vec(), scene.snapshots as f64 * fit);
+        let (directions, cost) = (directions.to_vec(), cost(scene, &values, noise));
         Some(Self {
             directions,
             rank: Some(rank),

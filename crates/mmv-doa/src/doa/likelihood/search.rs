@@ -3,6 +3,8 @@
 use rankfold_admm_core::{Check, Iteration, Step};
 use rankfold_linalg::{Eigen, Error, Result};
 
+use super::calibration::penalty;
+use super::model::least_cost;
 use super::scoring::FINE;
 use super::{Candidate, Model, Scan, Span, are_distinct, descend};
 use crate::doa::geometry::{Vector, distance};
@@ -23,6 +25,8 @@ pub(super) struct Search<'a> {
     scan: Scan,
     /// The count, if it is known.
     sources: Option<usize>,
+    /// The eigenvalues of the covariance, largest first.
+    spectrum: Vec<f64>,
     /// How many eigenvalues stand above the noise. Among many sources no single one explains much, so the
     /// search goes at least this far.
     eigenvalues: usize,
@@ -42,11 +46,13 @@ impl<'a> Search<'a> {
         scene.require_capacity(sources)?;
         let noise = Model::correlated(scene, &[], 0).and_then(|model| Candidate::new(scene, model));
         let noise = noise.ok_or(Error::Numerical("the covariance has no likelihood"))?;
-        let eigenvalues = subspace::count(&Eigen::values(scene.covariance.as_ref())?, scene.snapshots);
+        let spectrum = Eigen::values(scene.covariance.as_ref())?;
+        let eigenvalues = subspace::count(&spectrum, scene.snapshots);
         Ok(Self {
             scene,
             scan: Scan::new(scene)?,
             sources,
+            spectrum,
             eigenvalues,
             latest: noise.clone(),
             best: noise,
@@ -96,8 +102,16 @@ impl<'a> Search<'a> {
         let (directions, structure) = (leader.model.directions.clone(), leader.model.rank);
         let count = directions.len();
         let others = self.extremes(count).chain((1..count.min(self.scene.snapshots)).map(Some));
-        let rivals = others.filter(|&rank| rank != structure).filter_map(|rank| self.fit(&directions, rank));
-        Some(self.refit_without_leaks(rivals.fold(leader, better)))
+        // The last count matters only if it wins.
+        let is_last = self.start.is_none() && self.sources.is_none() && count >= self.enough();
+        let bar = if is_last { self.best.score } else { f64::INFINITY };
+        let challenge = |leader: Candidate, rank: Option<usize>| {
+            let least = least_cost(self.scene, &self.spectrum[..rank.unwrap_or(count)])
+                + penalty(self.scene, count, rank);
+            let may_win = rank != structure && least < leader.score.min(bar);
+            may_win.then(|| self.fit(&directions, rank)).flatten().into_iter().fold(leader, better)
+        };
+        Some(self.refit_without_leaks(others.fold(leader, challenge)))
     }
 
     /// Lets each source look again. One may be stuck on a sidelobe, or at the wrong end of a line.
@@ -134,16 +148,19 @@ impl<'a> Search<'a> {
         leader
     }
 
-    fn is_finished(&self) -> bool {
-        let count = self.latest.model.directions.len();
+    /// The count at which to give up on beating the best model.
+    fn enough(&self) -> usize {
         let found = self.best.model.directions.len();
         // Hidden coherent sources would leave an eigenvalue unexplained, or leak from a source that is coherent with them.
         let is_explained = self.best.model.rank.is_none_or(|rank| rank == found)
             && found == self.eigenvalues
             && self.best.credit < MIN_REFIT_GAIN;
         let patience = if is_explained && found > 0 { 1 } else { PATIENCE };
-        let enough = (found + patience).max(self.eigenvalues).min(self.scene.capacity());
-        self.start.is_some() || count >= self.sources.unwrap_or(enough)
+        (found + patience).max(self.eigenvalues).min(self.scene.capacity())
+    }
+
+    fn is_finished(&self) -> bool {
+        self.start.is_some() || self.latest.model.directions.len() >= self.sources.unwrap_or(self.enough())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::ops::RangeInclusive;
 
-use rankfold_linalg::simd::{LANES, vectorized};
+use rankfold_linalg::simd::{LANES, total, vectorized};
 use rankfold_linalg::{Scalar, c32, c64};
 use rayon::prelude::*;
 
@@ -214,12 +214,6 @@ fn match_lanes(atoms: &[Lanes], phases: &[c32]) -> [f32; LANES] {
         sum.add_product(atom, |_| (phase.re, phase.im));
     }
     from_fn(|lane| sum.re[lane] * sum.re[lane] + sum.im[lane] * sum.im[lane])
-}
-
-/// Out of line, or the compiler lays out the loop before it to suit this sum.
-#[inline(never)]
-fn total(lanes: &[f32; LANES]) -> f32 {
-    lanes.iter().sum()
 }
 
 #[cfg(test)]

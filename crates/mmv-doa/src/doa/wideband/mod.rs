@@ -19,7 +19,7 @@ use super::geometry::Geometry;
 use super::scene::Scene;
 use super::{MAX_SAMPLES, Options, Signal, spikes};
 use crate::Stft;
-use crate::dense::require_finite;
+use crate::dense::{require_finite, row_dots};
 
 /// Metres a second, in air at 20 °C.
 pub(super) const SPEED_OF_SOUND: f64 = 343.0;
@@ -137,7 +137,9 @@ impl Spectra {
 
     /// Silences the frames in which one channel spikes, here and in `levels`, and returns a warning if any do.
     fn silence_spikes(&mut self, levels: &mut Mat<f64>) -> Option<String> {
-        let spikes = spikes::find(levels.shape(), |channel, t| levels[(channel, t)]);
+        let spikes = spikes::find(&levels.col_iter().map(|frame| frame.sum()).collect::<Vec<_>>(), |t| {
+            levels.col_as_slice(t).to_vec()
+        });
         for spike in &spikes {
             self.channels.iter_mut().for_each(|spectra| spectra.col_mut(spike.moment).fill(c64::default()));
             levels.col_mut(spike.moment).fill(0.0);
@@ -158,7 +160,7 @@ impl Spectra {
     fn fluctuates(&self, bins: RangeInclusive<usize>) -> bool {
         let spectra = self.channels[0].get(*bins.start()..bins.end() + 1, 1..);
         let weights: Vec<f64> =
-            spectra.row_iter().map(|row| row.squared_norm_l2().max(1e-100).recip()).collect();
+            row_dots(spectra, spectra).into_iter().map(|power| power.max(1e-100).recip()).collect();
         let level =
             |t: usize| spectra.col(t).iter().zip(&weights).map(|(x, weight)| x.norm_sqr() * weight).sum();
         let mut levels: Vec<f64> = (0..spectra.ncols()).map(level).collect();

@@ -11,7 +11,7 @@ use rankfold_linalg::{Eigen, Error, Mat, Result, c64, product};
 use rayon::prelude::*;
 
 use super::Spectra;
-use crate::dense::{add_to_diagonal, inner, largest, outer};
+use crate::dense::{add_to_diagonal, inner, largest, outer, row_dots};
 use crate::doa::estimate::{Found, aliasing};
 use crate::doa::geometry::{Geometry, Vector};
 use crate::doa::likelihood::{
@@ -30,6 +30,8 @@ const LEAKAGE: f64 = 0.3;
 const MIN_EVIDENCE: f64 = 12.0;
 /// In log-likelihood.
 const TOLERANCE: f64 = 0.01;
+/// Fewer bins are not worth another thread.
+const BINS_PER_THREAD: usize = 16;
 
 /// The bins that hold more than noise.
 struct Band {
@@ -42,15 +44,15 @@ struct Band {
 
 impl Band {
     fn new(spectra: &Spectra, bins: RangeInclusive<usize>, geometry: &Geometry) -> Result<Self> {
-        let power =
-            |bin: usize| spectra.channels.iter().map(|c| c.get(bin, 1..).squared_norm_l2()).sum::<f64>();
-        let powers: Vec<f64> =
-            (0..spectra.channels[0].nrows()).map(|bin| power(bin) / geometry.sensors() as f64).collect();
+        let mut powers = vec![0.0; spectra.channels[0].nrows()];
+        for channel in spectra.channels.iter().map(|channel| channel.get(.., 1..)) {
+            let squares = powers.iter_mut().zip(row_dots(channel, channel));
+            squares.for_each(|(power, square)| *power += square / geometry.sensors() as f64);
+        }
         let strongest = largest(&powers[bins.clone()]);
-        let (mut scenes, mut highest) = (Vec::new(), *bins.start() as f64);
-        for bin in bins.clone() {
+        let heard = |bin: usize| -> Result<Option<(Scene, f64)>> {
             if powers[bin] <= LEAKAGE * largest(&powers[bin.saturating_sub(3)..powers.len().min(bin + 4)]) {
-                continue;
+                return Ok(None);
             }
             let frames = spectra.bin(bin);
             let mut covariance = outer(frames.as_ref());
@@ -60,38 +62,53 @@ impl Band {
             let scene = Scene::new(geometry.scaled(centre), covariance.as_ref(), frames.ncols());
             // White noise has no eigenvalue much above Marchenko and Pastur's edge.
             let edge = (1.0 + (frames.nrows() as f64 / frames.ncols() as f64).sqrt()).powi(2);
-            if Eigen::values(scene.covariance.as_ref())?[0] > edge {
-                scenes.push(scene.trusted()?);
-                highest = centre;
-            }
-        }
+            let stands_out = Eigen::values(scene.covariance.as_ref())?[0] > edge;
+            stands_out.then(|| Ok((scene.trusted()?, centre))).transpose()
+        };
+        let heard: Vec<_> = bins.clone().into_par_iter().map(heard).collect::<Result<_>>()?;
+        let (scenes, centres): (_, Vec<f64>) = heard.into_iter().flatten().unzip();
+        let highest = centres.last().copied().unwrap_or(*bins.start() as f64);
         Ok(Self { scenes, top: geometry.scaled(highest), power: powers[bins].iter().sum() })
     }
 
     fn models(&self, directions: &[Vector]) -> Option<Vec<Model>> {
         are_distinct(&self.top.steering(directions)).then_some(())?;
-        self.scenes.iter().map(|scene| Model::correlated(scene, directions, directions.len())).collect()
+        self.bins().map(|scene| Model::correlated(scene, directions, directions.len())).collect()
+    }
+
+    /// The bins, shared among threads if there are many.
+    fn bins(&self) -> impl IndexedParallelIterator<Item = &Scene> {
+        self.scenes.par_iter().with_min_len(BINS_PER_THREAD)
     }
 
     /// The log-likelihood that one more source would gain in each direction, beside the known ones.
     fn gains(&self, known: &[Vector], directions: &[Vector]) -> Vec<f64> {
+        /// Directions at a time: few enough that their steering vectors stay in cache.
+        const BATCH: usize = 1024;
         let gains = |directions: &[Vector]| {
-            let mut gains = vec![0.0; directions.len()];
-            for scene in &self.scenes {
-                let Some(Span { basis, .. }) = Span::new(&scene.geometry.steering(known)) else { continue };
-                let left = scene.sensors() as f64
-                    - inner(&basis, &product(scene.covariance.as_ref(), basis.as_ref()));
-                let free = (scene.sensors() - known.len()) as f64;
-                let powers = power_behind(scene, &scene.geometry.steering(directions), &basis);
-                for (gain, power) in gains.iter_mut().zip(powers).filter(|pair| pair.1 > left / free) {
-                    let rest = (left - power).max(1e-9 * left) / (free - 1.0);
-                    *gain +=
-                        scene.snapshots as f64 * (free * (left / free / rest).ln() - (power / rest).ln());
-                }
-            }
-            gains
+            let part = |scenes: &[Scene]| {
+                let mut gains = vec![0.0; directions.len()];
+                scenes.iter().for_each(|scene| add_gains(scene, known, directions, &mut gains));
+                gains
+            };
+            let parts: Vec<_> = self.scenes.par_chunks(BINS_PER_THREAD).map(part).collect();
+            (0..directions.len()).map(move |at| parts.iter().map(|gains| gains[at]).sum::<f64>())
         };
-        directions.par_chunks(256).flat_map_iter(gains).collect()
+        directions.par_chunks(BATCH).flat_map_iter(gains).collect()
+    }
+}
+
+/// Adds one bin's part of [`Band::gains`].
+fn add_gains(scene: &Scene, known: &[Vector], directions: &[Vector], gains: &mut [f64]) {
+    let Some(Span { basis, .. }) = Span::new(&scene.geometry.steering(known)) else { return };
+    let left = scene.sensors() as f64 - inner(&basis, &product(scene.covariance.as_ref(), basis.as_ref()));
+    let free = scene.sensors() - known.len();
+    let (mean, others) = (left / free as f64, free as f64 - 1.0);
+    for (gain, power) in
+        gains.iter_mut().zip(power_behind(scene, directions, &basis)).filter(|pair| pair.1 > mean)
+    {
+        let rest = (left - power).max(1e-9 * left) / others;
+        *gain += scene.snapshots as f64 * (others * (mean / rest).ln() - (power / mean).ln());
     }
 }
 
@@ -120,8 +137,8 @@ impl Likelihood for Band {
             descent: a.descent + b.descent,
             ..a
         };
-        let systems = self.scenes.iter().zip(models).map(|(scene, model)| scene.system(model));
-        systems.reduce(add).expect("a band with no bins has no models")
+        let systems: Vec<_> = self.bins().zip(models).map(|(scene, model)| scene.system(model)).collect();
+        systems.into_iter().reduce(add).expect("a band with no bins has no models")
     }
 
     fn stepped(&self, models: &Vec<Model>, step: &[f64]) -> Option<Vec<Model>> {
@@ -140,12 +157,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn scores(&self, models: Vec<Model>) -> Option<Vec<f64>> {
-        self.band
-            .scenes
-            .iter()
-            .zip(models)
-            .map(|(scene, model)| Some(Candidate::new(scene, model)?.score))
-            .collect()
+        self.band.bins().zip(models).map(|(scene, model)| Some(Candidate::new(scene, model)?.score)).collect()
     }
 
     /// The known directions and the best one more, all refined.
