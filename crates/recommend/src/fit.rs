@@ -155,9 +155,10 @@ fn validate(model: &Model, held_back: &Observed<f64>) -> (Blend, Validation) {
 
     let stride = users.div_ceil((MAX_SCORES / items).max(MIN_USERS));
     let judged: Vec<usize> = (0..users).step_by(stride).collect();
-    let lists = model.score(&judged, |scores| {
-        let list = |blend| scores.list(blend, LIST).iter().map(|place| place.item).collect::<Vec<_>>();
-        (scores.user, (blends.map(list), scores.most_popular(LIST)))
+    let lists = model.score(&judged, |mut scores| {
+        let lists =
+            blends.map(|blend| scores.list(blend, LIST).iter().map(|place| place.item).collect::<Vec<_>>());
+        (scores.user, (lists, scores.most_popular(LIST)))
     });
     let lists: HashMap<_, _> = lists.into_iter().collect();
     let sampled = held_back.map(|user, _, rating| if user % stride == 0 { rating } else { f64::MIN });

@@ -14,23 +14,24 @@ pub fn intern(ids: &mut Ids, id: &str) -> usize {
     ids.get_index_of(id).unwrap_or_else(|| ids.insert_full(id.into()).0)
 }
 
-/// A short cut to [`intern`] for IDs that are plain whole numbers, as most are. It takes one look at a small
-/// table, where hashing takes three at large ones.
+/// A short cut to [`intern`], which takes three looks at large tables. A plain whole number, as most IDs are, takes
+/// one look at a small table, and any other ID two.
 #[derive(Debug, Clone, Default)]
-pub struct Numbered {
+pub struct Lookup {
     /// For each number, one more than its ID's index, or zero.
     places: Vec<u32>,
+    others: HashMap<CompactString, usize, foldhash::fast::RandomState>,
 }
 
-impl Numbered {
+impl Lookup {
     /// The index of `id` among `ids`, which must be the same set each time.
     pub fn intern(&mut self, ids: &mut Ids, id: &str) -> usize {
         /// The table takes at most 40 MB.
         const MAX_DIGITS: usize = 7;
         let is_plain = id.len() <= MAX_DIGITS && !id.starts_with(['0', '+']);
-        let Some(number) = id.parse::<usize>().ok().filter(|_| is_plain) else {
-            // Files are often grouped by user, so that the newest ID comes again.
-            return if ids.last().is_some_and(|last| last == id) { ids.len() - 1 } else { intern(ids, id) };
+        let Some(number) = is_plain.then(|| id.parse::<usize>().ok()).flatten() else {
+            let known = self.others.get(id).copied();
+            return known.unwrap_or_else(|| *self.others.entry(id.into()).or_insert(intern(ids, id)));
         };
         if number >= self.places.len() {
             self.places.resize(number + 1, 0);

@@ -4,7 +4,8 @@
 //! adds two signs of what people do pick up: popularity, and being rated by the same users as this user's items.
 
 use rankfold_eval::ranking::top_k;
-use rankfold_linalg::{LowRank, Mat, Observed, Result, SvdMethod, map, product};
+use rankfold_linalg::simd::vectorized;
+use rankfold_linalg::{LowRank, Mat, Observed, Real, Result, SvdMethod, map, product};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +13,8 @@ use crate::model::{Model, row_by_row, rows_of};
 
 /// Items with fewer ratings are listed only when no others remain.
 const MIN_RATINGS: usize = 5;
+/// The score of an item that is not to be listed.
+const UNLISTED: f64 = f64::NEG_INFINITY;
 /// Singular vectors of the pattern of ratings that describe an item's company.
 const COMPANY_RANK: usize = 16;
 /// Users scored in one product.
@@ -53,57 +56,86 @@ pub(crate) fn company(ratings: &Observed<f64>, seed: u64) -> Result<Vec<f64>> {
 pub(crate) struct Scores<'a> {
     model: &'a Model,
     pub user: usize,
-    taste: &'a [f64],
+    /// The predicted rating, before it is kept within the scale.
+    predicted: &'a [f64],
     closeness: &'a [f64],
+    /// [`UNLISTED`] for an item with too few ratings.
     popularity: &'a [f64],
+    scratch: &'a mut [f64],
 }
 
 impl Scores<'_> {
     /// The user's best `k` unrated items.
-    pub fn list(&self, blend: Blend, k: usize) -> Vec<Recommendation> {
-        let Self { model, user, .. } = *self;
-        let level = model.mean + model.users.offsets[user];
-        let predicted = |item: usize| level + model.items.offsets[item] + self.taste[item];
-        let bonus =
-            |item: usize| blend.popularity * self.popularity[item] + blend.affinity * self.closeness[item];
-        let mut best = self.best(k, true, |item| predicted(item) + bonus(item));
+    pub fn list(&mut self, blend: Blend, k: usize) -> Vec<Recommendation> {
+        let mut best = self.best(k, |predicted, popularity, closeness| {
+            let score = predicted + (blend.popularity * popularity + blend.affinity * closeness);
+            if popularity > UNLISTED { score } else { UNLISTED }
+        });
         if best.len() < k {
             let ceiling = best.last().map_or(f64::INFINITY, |last| last.1);
-            let rare = self.best(k - best.len(), false, predicted);
+            let rare = self.best(
+                k - best.len(),
+                |predicted, popularity, _| if popularity > UNLISTED { UNLISTED } else { predicted },
+            );
             best.extend(rare.into_iter().map(|(item, score)| (item, score.min(ceiling))));
         }
         let place = |(item, score)| Recommendation {
             item,
-            prediction: model.predict_at(Some(user), Some(item)),
+            prediction: self.model.predict_at(Some(self.user), Some(item)),
             score,
         };
         best.into_iter().map(place).collect()
     }
 
     /// The `k` unrated items with the most ratings: the baseline that a list has to beat.
-    pub fn most_popular(&self, k: usize) -> Vec<usize> {
-        self.best(k, true, |item| self.popularity[item]).into_iter().map(|best| best.0).collect()
+    pub fn most_popular(&mut self, k: usize) -> Vec<usize> {
+        self.best(k, |_, popularity, _| popularity).into_iter().map(|best| best.0).collect()
     }
 
-    /// The best unrated items among those with enough ratings, or among the others.
-    fn best(&self, k: usize, established: bool, score: impl Fn(usize) -> f64) -> Vec<(usize, f64)> {
-        let Model { rated, counts, .. } = self.model;
-        let ends = rated[self.user].iter().map(|rated| rated.0 as usize).chain([counts.len()]);
-        let unrated = ends.scan(0, |start, end| Some(std::mem::replace(start, end + 1)..end)).flatten();
-        let candidates = unrated.filter(|&item| (counts[item] >= MIN_RATINGS) == established);
-        top_k(candidates.map(|item| (item, score(item))), k)
+    /// The best unrated items by a score of their prediction, popularity and closeness.
+    ///
+    /// The items are dealt into piles. Only the `k` piles with the highest peaks can hold a winner, and the peaks are
+    /// found with vector instructions.
+    fn best(&mut self, k: usize, score: impl Fn(f64, f64, f64) -> f64) -> Vec<(usize, f64)> {
+        let Self { model, user, predicted, closeness, popularity, ref mut scratch } = *self;
+        let piles = scratch.len().saturating_mul(k).isqrt().clamp(1, scratch.len());
+        let mut peaks = vec![UNLISTED; piles];
+        vectorized(
+            #[inline(always)]
+            || {
+                for (out, (&predicted, (&popularity, &closeness))) in
+                    scratch.iter_mut().zip(predicted.iter().zip(popularity.iter().zip(closeness)))
+                {
+                    *out = score(predicted, popularity, closeness);
+                }
+                model.rated[user].iter().for_each(|rated| scratch[rated.0 as usize] = UNLISTED);
+                for round in scratch.chunks(piles) {
+                    peaks.iter_mut().zip(round).for_each(|(peak, &score)| *peak = peak.at_least(score));
+                }
+            },
+        );
+        let bar = *peaks.clone().select_nth_unstable_by(piles - k.clamp(1, piles), f64::total_cmp).1;
+        let items = (0..piles)
+            .filter(|&pile| peaks[pile] >= bar)
+            .flat_map(|pile| (pile..scratch.len()).step_by(piles));
+        let least = if k <= piles { bar.max(f64::MIN) } else { f64::MIN };
+        top_k(items.map(|item| (item, scratch[item])).filter(|scored| scored.1 >= least), k)
     }
 }
 
 impl Model {
     /// For each user, by index, the best `k` items that they have not rated.
     pub fn top(&self, users: &[usize], k: usize) -> Vec<Vec<Recommendation>> {
-        self.score(users, |scores| scores.list(self.blend, k))
+        self.score(users, |mut scores| scores.list(self.blend, k))
     }
 
     /// Calls `f` on each user's scores.
     pub(crate) fn score<R: Send>(&self, users: &[usize], f: impl Fn(Scores) -> R + Sync) -> Vec<R> {
-        let popularity: Vec<f64> = self.counts.iter().map(|&count| (count as f64).ln_1p()).collect();
+        let popularity: Vec<f64> = self
+            .counts
+            .iter()
+            .map(|&count| if count < MIN_RATINGS { UNLISTED } else { (count as f64).ln_1p() })
+            .collect();
         let company = rows_of(&self.company, self.counts.len());
         let batch = |users: &[usize]| {
             let tastes = Mat::from_fn(self.rank(), users.len(), |k, at| self.users.factors()[(users[at], k)]);
@@ -113,16 +145,20 @@ impl Model {
                 let length = circle.norm_l2().max(f64::MIN_POSITIVE);
                 circle.iter_mut().for_each(|x: &mut f64| *x /= length);
             }
-            let (taste, closeness) =
+            let (mut predicted, closeness) =
                 (product(self.items.factors(), tastes.as_ref()), product(company, circles.as_ref()));
-            let scores = |(at, &user)| Scores {
-                model: self,
-                user,
-                taste: taste.col_as_slice(at),
-                closeness: closeness.col_as_slice(at),
-                popularity: &popularity,
+            let mut scratch = vec![0.0; popularity.len()];
+            let visit = |(at, &user): (usize, &usize)| {
+                let (predicted, level) =
+                    (predicted.col_as_slice_mut(at), self.mean + self.users.offsets[user]);
+                predicted
+                    .iter_mut()
+                    .zip(&self.items.offsets)
+                    .for_each(|(taste, offset)| *taste += level + offset);
+                let (closeness, popularity) = (closeness.col_as_slice(at), &popularity);
+                f(Scores { model: self, user, predicted, closeness, popularity, scratch: &mut scratch })
             };
-            users.iter().enumerate().map(scores).map(&f).collect::<Vec<R>>()
+            users.iter().enumerate().map(visit).collect::<Vec<R>>()
         };
         users.par_chunks(BATCH).flat_map_iter(batch).collect()
     }

@@ -3,7 +3,7 @@
 use rankfold_linalg::{Error, MAX_LINES, Observed, Result, Triplet};
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{Ids, Numbered};
+use crate::ids::{Ids, Lookup};
 
 /// One user's items in ascending order, each with its rating.
 pub type Rated = Vec<(u32, f64)>;
@@ -24,7 +24,7 @@ pub enum Repeats {
 pub struct Ratings {
     pub(crate) users: Ids,
     pub(crate) items: Ids,
-    numbered: [Numbered; 2],
+    lookups: [Lookup; 2],
     entries: Vec<Triplet<f64>>,
 }
 
@@ -38,8 +38,8 @@ impl Ratings {
                 "a rating must be a number from -{LARGEST:e} to {LARGEST:e}, not {rating:e}"
             )));
         }
-        let user = self.numbered[0].intern(&mut self.users, user);
-        let item = self.numbered[1].intern(&mut self.items, item);
+        let user = self.lookups[0].intern(&mut self.users, user);
+        let item = self.lookups[1].intern(&mut self.items, item);
         if user.max(item) >= MAX_LINES {
             return Err(Error::input(format!("there can be at most {MAX_LINES} users, and as many items")));
         }
