@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::Path;
 
-use rankfold_linalg::{AnyMatrix, Mat, Real, Scalar, c64, with_matrix, zeros};
+use rankfold_linalg::{AnyMatrix, Mat, Real, Scalar, c64, update_columns, with_matrix, zeros};
 use rankfold_table::{Cell, Column, Table};
 
 use crate::table::{Grid, Numerals, is_name, read_grid};
@@ -105,24 +105,27 @@ pub(crate) fn table_to_matrix(path: &Path, options: &ReadOptions) -> Result<Matr
     }
 
     let mut real = zeros::<f64>(rows, body.len());
-    let mut imaginary: Option<Mat<f64>> = None;
-    for (j, column) in body.iter().enumerate() {
-        for (i, &cell) in column.cells()[top..].iter().enumerate() {
-            real[(i, j)] = match cell {
-                Cell::Number(x) => x,
-                Cell::Missing => f64::NAN,
-                Cell::Text => {
-                    let text = column.text(i + top);
-                    let value = parse_complex(text, grid.dialect.decimal).ok_or_else(|| {
-                        let name =
-                            if header { format!("{:?}", column.text(0)) } else { (j + left + 1).to_string() };
-                        let place = format!("line {}, column {name}", grid.lines[i + top]);
-                        Error::at(path, place, not_a_number(text, i == 0 && !header, j == 0 && !row_labels))
-                    })?;
-                    imaginary.get_or_insert_with(|| zeros(rows, body.len()))[(i, j)] = value.im;
-                    value.re
-                }
-            };
+    let [texts] = update_columns([&mut real], |j, [entries]| {
+        let (cells, mut texts) = (&body[j].cells()[top..], 0);
+        for (entry, cell) in entries.iter_mut().zip(cells) {
+            (*entry, texts) = (cell.number().unwrap_or(f64::NAN), texts + usize::from(*cell == Cell::Text));
+        }
+        [texts as f64]
+    });
+    // Any text must be a complex number.
+    let mut imaginary = (texts > 0.0).then(|| zeros::<f64>(rows, body.len()));
+    if let Some(imaginary) = &mut imaginary {
+        for (j, column) in body.iter().enumerate() {
+            for i in (0..rows).filter(|i| column.cell(i + top) == Cell::Text) {
+                let text = column.text(i + top);
+                let value = parse_complex(text, grid.dialect.decimal).ok_or_else(|| {
+                    let name =
+                        if header { format!("{:?}", column.text(0)) } else { (j + left + 1).to_string() };
+                    let place = format!("line {}, column {name}", grid.lines[i + top]);
+                    Error::at(path, place, not_a_number(text, i == 0 && !header, j == 0 && !row_labels))
+                })?;
+                (real[(i, j)], imaginary[(i, j)]) = (value.re, value.im);
+            }
         }
     }
     let matrix = match imaginary {

@@ -23,7 +23,7 @@ pub mod workbook;
 pub use error::{Error, Result};
 pub use format::Format;
 pub use labels::Labels;
-pub use limits::{MAX_DIMENSION, available_memory, describe_bytes, require_memory};
+pub use limits::{MAX_DIMENSION, available_memory, describe_bytes, require_format, require_memory};
 pub use matrix::{MatrixFile, Stored, read_matrix, read_stored};
 pub use model::Model;
 pub use numpy::Array;

@@ -59,3 +59,9 @@ pub(crate) fn require_matrix(path: &Path, (rows, cols): (usize, usize), entry_by
     let bytes = cols as f64 * (rows * entry_bytes).next_multiple_of(64) as f64;
     require_memory(path, bytes, &format!("a {rows}×{cols} matrix"), "")
 }
+
+/// Refuses a stored file whose format version is not from one to `newest`.
+pub fn require_format(path: &Path, format: u32, newest: u32) -> Result<()> {
+    let cause = || format!("its format is {format}, and this release reads up to {newest}: upgrade rankfold");
+    if (1..=newest).contains(&format) { Ok(()) } else { Err(Error::new(path, cause())) }
+}

@@ -8,7 +8,7 @@ use std::path::Path;
 use rankfold_table::Cell;
 
 use crate::error::InFile;
-use crate::text::{CellReader, Delimiter, Dialect, Source, parse_number};
+use crate::text::{CellReader, Delimiter, Dialect, Row, Source, parse_number, trimmed};
 use crate::{Error, Format, ReadOptions, Result};
 
 const ROLES: [&str; 3] = ["user", "item", "rating"];
@@ -55,12 +55,13 @@ pub fn read_long<E: Display>(
     if format == Format::Text {
         let source = Source::open(path, options)?;
         rows.layout.dialect = source.dialect.clone();
-        source.for_each_row(|line, row| rows.take(line, row, &mut visit))?;
+        source.for_each_batch(|batch| batch.iter().try_for_each(|row| rows.take(row, &mut visit)))?;
     } else {
         let grid = crate::table::read_grid(path, options, crate::table::Numerals::Kept)?;
         rows.layout.notes = grid.notes;
         for (row, &line) in grid.lines.iter().enumerate() {
-            rows.take(line, &grid.columns.iter().map(|column| column.text(row)).collect(), &mut visit)?;
+            let cells: Vec<_> = grid.columns.iter().map(|column| column.text(row)).collect();
+            rows.take(&Row { line, cells: &cells }, &mut visit)?;
         }
     }
     if rows.first.is_none() {
@@ -72,12 +73,6 @@ pub fn read_long<E: Display>(
         rows.layout.notes.extend((count > 0).then(|| format!("{what} were left out: {count}")));
     }
     Ok(rows.layout)
-}
-
-/// `str::trim`, with no decoding for the usual cell, which starts and ends with a visible ASCII character.
-fn trimmed(cell: &str) -> &str {
-    let is_visible = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
-    if is_visible(cell.as_bytes().first()) && is_visible(cell.as_bytes().last()) { cell } else { cell.trim() }
 }
 
 struct Rows<'a> {
@@ -96,11 +91,10 @@ struct Rows<'a> {
 impl Rows<'_> {
     fn take<E: Display>(
         &mut self,
-        line: usize,
-        row: &csv::StringRecord,
+        whole: &Row,
         visit: &mut impl FnMut(&str, &str, f64) -> Result<(), E>,
     ) -> Result<()> {
-        let path = self.path;
+        let (path, Row { line, cells: row }) = (self.path, *whole);
         let on_line = |cause: String| Error::at(path, format!("line {line}"), cause);
         let filled = || row.iter().filter(|cell| !cell.trim().is_empty()).count();
         match self.first {
@@ -116,15 +110,10 @@ impl Rows<'_> {
             }
             Some((_, width)) if row.len() == width => {}
             Some(_) if filled() == 0 => return Ok(()),
-            Some((first, width)) => {
-                let (cells, separator) = (row.len(), self.layout.dialect.delimiter);
-                return Err(on_line(format!(
-                    "it has {cells} cells, but line {first} has {width} (with `delimiter` {separator})"
-                )));
-            }
+            Some(first) => return Err(whole.misfit(path, first, self.layout.dialect.delimiter)),
         }
 
-        let [user, item, rating] = self.indices.map(|index| trimmed(&row[index]));
+        let [user, item, rating] = self.indices.map(|index| trimmed(row[index]));
         let (role, cause) = match self.rating(rating) {
             Cell::Missing => {
                 self.unrated += usize::from(filled() > 0);
@@ -171,8 +160,8 @@ impl Rows<'_> {
     }
 
     /// Chooses the three columns from the first row, and says whether that row is a header.
-    fn find_columns(&mut self, row: &csv::StringRecord) -> Result<bool, String> {
-        let cells: Vec<&str> = row.iter().map(str::trim).collect();
+    fn find_columns(&mut self, row: &[&str]) -> Result<bool, String> {
+        let cells: Vec<&str> = row.iter().map(|cell| cell.trim()).collect();
         let listed =
             || cells.iter().take(12).map(|cell| format!("\"{cell:.30}\"")).collect::<Vec<_>>().join(", ");
         // pandas and R put the rows' numbers under an empty corner.

@@ -3,9 +3,11 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use rankfold_linalg::memory::reserved;
 use rankfold_linalg::{AnyMatrix, Real, Scalar, threads_for, with_matrix};
 use rayon::prelude::*;
 
+use crate::binary::from_parts;
 use crate::limits::require_matrix;
 use crate::text::{format_number, read_text};
 use crate::{Error, MAX_DIMENSION, Result, Stored, Triplets, require_memory};
@@ -48,12 +50,6 @@ impl Banner {
         Some(Self { has_indices, parts, mirror })
     }
 
-    /// The positions that an array lists, column by column.
-    fn positions(self, (rows, cols): (usize, usize)) -> impl Iterator<Item = (usize, usize)> {
-        let top = move |col: usize| self.mirror.map_or(0, |signs| col + usize::from(signs[0] < 0.0));
-        (0..cols).flat_map(move |col| (top(col)..rows).map(move |row| (row, col)))
-    }
-
     /// The shape, and how many entries are listed.
     fn size(self, line: &str) -> Result<((usize, usize), usize), String> {
         let numbers: Result<Vec<usize>, _> = line.split_whitespace().map(str::parse).collect();
@@ -76,57 +72,103 @@ impl Banner {
         Ok(((rows, cols), listed.unwrap_or(in_array)))
     }
 
-    /// Adds one line's entry, which is at `position` if the file has no indices.
-    fn push(self, line: &str, position: Option<(usize, usize)>, to: &mut Triplets) -> Result<(), String> {
-        let mut words = line.split_ascii_whitespace();
+    /// Adds one line's value, and its place if the file has indices.
+    fn push(self, line: &str, to: &mut Triplets) -> Result<(), String> {
         let miscounted = || {
-            format!(
-                "an entry here has {} numbers, but this line has {}",
-                2 * usize::from(self.has_indices) + self.parts,
-                line.split_ascii_whitespace().count()
-            )
+            let (wanted, found) =
+                (2 * usize::from(self.has_indices) + self.parts, line.split_ascii_whitespace());
+            format!("an entry here has {wanted} numbers, but this line has {}", found.count())
         };
-        let mut next = || words.next().ok_or_else(miscounted);
-        let (row, col) = match position {
-            Some(position) => position,
-            None => (index(next()?, "row", to.shape.0)?, index(next()?, "column", to.shape.1)?),
-        };
-        let re = if self.parts > 0 { number(next()?)? } else { 1.0 };
-        let im = if self.parts > 1 { number(next()?)? } else { 0.0 };
-        if words.next().is_some() {
-            return Err(miscounted());
+        let mut words = Words(line);
+        if self.has_indices {
+            to.rows.push(words.index("row", to.shape.0)?);
+            to.cols.push(words.or(miscounted)?.index("column", to.shape.1)?);
         }
-        let mut add = |row: usize, col: usize, re: f64, im: f64| {
-            to.rows.push(row as u32);
-            to.cols.push(col as u32);
-            to.real.push(re);
-            to.imaginary.iter_mut().for_each(|imaginary| imaginary.push(im));
-        };
-        add(row, col, re, im);
-        if let Some([re_sign, im_sign]) = self.mirror.filter(|_| row != col) {
-            add(col, row, re_sign * re, im_sign * im);
+        to.real.push(if self.parts > 0 { words.or(miscounted)?.number()? } else { 1.0 });
+        if let Some(imaginary) = &mut to.imaginary {
+            imaginary.push(words.or(miscounted)?.number()?);
         }
-        Ok(())
+        if words.0.is_empty() { Ok(()) } else { Err(miscounted()) }
+    }
+
+    /// The matrix that the listed entries stand for.
+    fn expand(self, path: &Path, mut listed: Triplets) -> Result<Stored> {
+        let Triplets { shape, rows, cols, real, imaginary } = &mut listed;
+        match (self.has_indices, self.mirror) {
+            (false, None) => return Ok(Stored::Dense(from_parts(*shape, real, imaginary.as_deref(), false))),
+            (false, Some(signs)) => {
+                let (side, skipped) = (shape.0 as u32, u32::from(signs[0] < 0.0));
+                (*rows, *cols) =
+                    (0..side).flat_map(|col| (col + skipped..side).map(move |row| (row, col))).unzip();
+            }
+            (true, _) => {}
+        }
+        if let Some([re_sign, im_sign]) = self.mirror {
+            for at in 0..real.len() {
+                let (row, col) = (rows[at], cols[at]);
+                if row != col {
+                    rows.push(col);
+                    cols.push(row);
+                    real.push(re_sign * real[at]);
+                    imaginary.iter_mut().for_each(|parts| parts.push(im_sign * parts[at]));
+                }
+            }
+        }
+        Ok(if self.has_indices { Stored::Sparse(listed) } else { Stored::Dense(listed.to_dense(path, 0.0)?) })
     }
 }
 
-fn index(word: &str, kind: &str, count: usize) -> Result<usize, String> {
-    match word.parse() {
-        Ok(index) if (1..=count).contains(&index) => Ok(index - 1),
-        _ => Err(format!("the {kind} is {word:.40}, but {kind}s are counted from 1 to {count}")),
-    }
-}
+/// What is left of a line, from the start of a word. A number is parsed where it lies, which also finds its end.
+struct Words<'a>(&'a str);
 
-/// Fortran writes its exponents with a D.
-fn number(word: &str) -> Result<f64, String> {
-    word.parse()
-        .or_else(|_| word.replace(['d', 'D'], "e").parse())
-        .map_err(|_| format!("\"{word:.40}\" is not a number"))
+impl<'a> Words<'a> {
+    fn or(&mut self, fault: impl Fn() -> String) -> Result<&mut Self, String> {
+        if self.0.is_empty() { Err(fault()) } else { Ok(self) }
+    }
+
+    /// Moves on by this many bytes, if a word ends there.
+    fn skip(&mut self, length: usize) -> bool {
+        let ends = self.0.as_bytes().get(length).is_none_or(u8::is_ascii_whitespace);
+        self.0 = if ends { self.0[length..].trim_ascii_start() } else { self.0 };
+        ends
+    }
+
+    fn word(&mut self) -> &'a str {
+        let word = self.0.split_ascii_whitespace().next().unwrap_or_default();
+        self.skip(word.len());
+        word
+    }
+
+    fn index(&mut self, kind: &str, count: usize) -> Result<u32, String> {
+        let digits = self.0.bytes().take(9).take_while(u8::is_ascii_digit);
+        let (index, length) =
+            digits.fold((0, 0), |(index, length), digit| (10 * index + u32::from(digit - b'0'), length + 1));
+        let is_valid = |index: &u32| (1..=count).contains(&(*index as usize));
+        if is_valid(&index) && self.skip(length) {
+            return Ok(index - 1);
+        }
+        let word = self.word();
+        let index = word.parse().ok().filter(is_valid).map(|index| index - 1);
+        index.ok_or_else(|| format!("the {kind} is {word:.40}, but {kind}s are counted from 1 to {count}"))
+    }
+
+    fn number(&mut self) -> Result<f64, String> {
+        if let Ok((number, length)) = fast_float2::parse_partial(self.0)
+            && self.skip(length)
+        {
+            return Ok(number);
+        }
+        // Fortran writes its exponents with a D.
+        let word = self.word();
+        word.replace(['d', 'D'], "e").parse().map_err(|_| format!("\"{word:.40}\" is not a number"))
+    }
 }
 
 /// The lines that say something.
 fn filled_lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().map(str::trim_ascii).filter(|line| !line.is_empty())
+    let (ends, mut start) = (memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]), 0);
+    ends.map(move |end| text[std::mem::replace(&mut start, end + 1)..end].trim_ascii())
+        .filter(|line| !line.is_empty())
 }
 
 fn data_lines(text: &str) -> impl Iterator<Item = &str> {
@@ -171,23 +213,17 @@ pub(crate) fn read(path: &Path) -> Result<Stored> {
     let parse = |run: &str| {
         // A false count must not reserve more than the text could hold.
         let room = count.min(run.len() / 2);
-        let mut triplets = Triplets {
-            shape,
-            rows: Vec::with_capacity(room),
-            cols: Vec::with_capacity(room),
-            real: Vec::with_capacity(room),
-            imaginary: (banner.parts == 2).then(|| Vec::with_capacity(room)),
-        };
-        let (mut positions, mut lines, mut found) = (banner.positions(shape), data_lines(run), 0);
+        let [rows, cols] = [(); 2].map(|()| reserved(if banner.has_indices { room } else { 0 }));
+        let imaginary = (banner.parts == 2).then(|| reserved(room));
+        let (mut triplets, mut lines) =
+            (Triplets { shape, rows, cols, real: reserved(room), imaginary }, data_lines(run));
         for line in lines.by_ref().take(count) {
-            let position = if banner.has_indices { None } else { positions.next() };
-            banner.push(line, position, &mut triplets).map_err(|cause| fault(line, cause))?;
-            found += 1;
+            banner.push(line, &mut triplets).map_err(|cause| fault(line, cause))?;
         }
-        Ok((triplets, found + lines.count()))
+        let found = triplets.real.len() + lines.count();
+        Ok((triplets, found))
     };
-    // An array's positions follow from the order of all its lines.
-    let threads = if banner.has_indices { threads_for(WORK_PER_BYTE * text.len()) } else { 1 };
+    let threads = threads_for(WORK_PER_BYTE * text.len());
     let parsed: Vec<Result<_>> = runs_of_lines(after(size), threads).into_par_iter().map(parse).collect();
     let mut parsed = parsed.into_iter();
     let (mut triplets, mut found) = parsed.next().expect("there is a run")?;
@@ -206,11 +242,7 @@ pub(crate) fn read(path: &Path) -> Result<Stored> {
             None => Error::new(path, format!("it ends after {found} of the {count} entries {announced}")),
         });
     }
-    Ok(if banner.has_indices {
-        Stored::Sparse(triplets)
-    } else {
-        Stored::Dense(triplets.to_dense(path, 0.0)?)
-    })
+    banner.expand(path, triplets)
 }
 
 pub(crate) fn write(mut out: impl Write, matrix: &AnyMatrix) -> io::Result<()> {

@@ -10,6 +10,7 @@ use crate::error::InFile;
 use crate::labels::{matrix_to_table, table_to_matrix, write_text};
 use crate::{
     Array, Error, Format, Labels, Outputs, ReadOptions, Result, Triplets, market, matlab, media, numpy,
+    workbook,
 };
 
 /// A matrix as its file stores it.
@@ -125,14 +126,11 @@ impl Outputs {
             Format::Npy => self.write(path, |out| numpy::write_npy(out, matrix, false)),
             Format::Npz | Format::Matlab => self.arrays(path, &[Array::matrix("matrix", matrix.clone())]),
             Format::Market => self.write(path, |out| market::write(out, matrix)),
-            Format::Text => {
-                self.write(path, |out| write_text(out, matrix, labels, &labels.dialect.for_path(path)))
+            Format::Workbook => {
+                let table = matrix_to_table(matrix, labels, labels.dialect.decimal);
+                self.write(path, |out| workbook::write(out, &table, labels.columns.is_some()))
             }
-            _ => {
-                let dialect = labels.dialect.for_path(path);
-                let table = matrix_to_table(matrix, labels, dialect.decimal);
-                self.table(path, &table, labels.columns.is_some(), &dialect)
-            }
+            _ => self.write(path, |out| write_text(out, matrix, labels, &labels.dialect.for_path(path))),
         }
     }
 

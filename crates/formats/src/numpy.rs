@@ -5,6 +5,7 @@ use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
 use npyz::{AutoSerialize, DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
+use rankfold_linalg::memory::zeroed;
 use rankfold_linalg::{AnyMatrix, Mat, MatRef, Scalar, c32, c64, map_into, with_matrix, zeros};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
@@ -119,13 +120,13 @@ impl Reading<'_> {
         /// The fewest stored lines that are read at a time, so that turning them over fills whole cache lines,
         const LINES: usize = 16;
         /// and the fewest entries.
-        const ENTRIES: usize = 1 << 14;
+        const ENTRIES: usize = 1 << 17;
         require_matrix(self.path, self.shape, size_of::<T>())?;
         let ((rows, cols), is_by_row) = (self.shape, self.order == Order::C);
         let mut matrix = zeros(rows, cols);
         let (length, count) = if is_by_row { (cols, rows) } else { (rows, cols) };
         let batch = ENTRIES.div_ceil(length.max(1)).max(if is_by_row { LINES } else { 1 });
-        let mut buffer = vec![T::default(); length * batch.min(count)];
+        let mut buffer = zeroed(length * batch.min(count));
         for start in (0..count).step_by(batch).take_while(|_| length > 0) {
             let lines = batch.min(count - start);
             let stored = &mut buffer[..length * lines];
@@ -160,28 +161,31 @@ impl<'a, R: Read + Seek> Archive<'a, R> {
     }
 
     pub fn array(&mut self, name: &str) -> Result<AnyMatrix> {
-        let mut entry = self.zip.by_name(&format!("{name}.npy")).in_file(self.path)?;
-        // Deflate shrinks nothing by more than 1032 to 1, whatever size the archive claims.
-        let length = entry.size().min(entry.compressed_size().saturating_mul(1032));
-        let array = read_array(self.path, &mut entry, length)
-            .map_err(|error| Error::at(self.path, format!("array {name:?}"), error.cause))?;
+        let path = self.path;
+        let (mut entry, length) = self.entry(&format!("{name}.npy"))?;
+        let array = read_array(path, &mut entry, length)
+            .map_err(|error| Error::at(path, format!("array {name:?}"), error.cause))?;
         // The checksum is tested only at the entry's end.
-        io::copy(&mut entry.take(1), &mut io::sink()).in_file(self.path)?;
+        io::copy(&mut entry.take(1), &mut io::sink()).in_file(path)?;
         Ok(array)
     }
 
-    pub fn other(&mut self, name: &str) -> Result<impl Read> {
-        self.zip.by_name(name).in_file(self.path)
+    /// A file in the archive, and the most bytes that it can hold.
+    pub fn entry(&mut self, name: &str) -> Result<(impl Read + use<'_, 'a, R>, u64)> {
+        let entry = self.zip.by_name(name).in_file(self.path)?;
+        // Deflate shrinks nothing by more than 1032 to 1, whatever size the archive claims.
+        let length = entry.size().min(entry.compressed_size().saturating_mul(1032));
+        Ok((entry, length))
     }
 }
 
 pub(crate) fn write_npy(out: impl Write, matrix: &AnyMatrix, is_vector: bool) -> io::Result<()> {
     fn write<T: Scalar + AutoSerialize>(out: impl Write, matrix: &Mat<T>, sides: usize) -> io::Result<()> {
         let shape = [matrix.nrows() as u64, matrix.ncols() as u64];
-        let options = npyz::WriteOptions::new().default_dtype().shape(&shape[..sides]).order(Order::Fortran);
-        let mut writer = options.writer(out).begin_nd()?;
-        (0..matrix.ncols()).flat_map(|j| matrix.col_as_slice(j)).try_for_each(|entry| writer.push(entry))?;
-        writer.finish()
+        let header = npyz::WriteOptions::new_header_only().dtype(T::default_dtype()).shape(&shape[..sides]);
+        // That type has this machine's byte order.
+        let mut out = header.order(Order::Fortran).writer(out).write_header_only()?;
+        (0..matrix.ncols()).try_for_each(|j| out.write_all(bytemuck::cast_slice(matrix.col_as_slice(j))))
     }
     with_matrix!(matrix, matrix => write(out, matrix, if is_vector { 1 } else { 2 }))
 }

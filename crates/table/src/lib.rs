@@ -1,7 +1,6 @@
 #![doc = include_str!("../README.md")]
 
 use std::collections::HashMap;
-use std::fmt::Write;
 use std::sync::Arc;
 
 /// What a cell's text means.
@@ -61,11 +60,17 @@ impl Column {
     #[inline]
     pub fn push(&mut self, text: &str, cell: Cell) {
         if !text.is_empty() {
-            self.ends.resize(self.cells.len(), self.text.len());
-            self.text.push_str(text);
-            self.ends.push(self.text.len());
+            self.push_text(|all| all.push_str(text));
         }
         self.cells.push(cell);
+    }
+
+    /// Gives the next cell the text that `append` writes.
+    #[inline]
+    fn push_text(&mut self, append: impl FnOnce(&mut String)) {
+        self.ends.resize(self.cells.len(), self.text.len());
+        append(&mut self.text);
+        self.ends.push(self.text.len());
     }
 
     /// Makes room for this many more cells.
@@ -85,9 +90,7 @@ impl Column {
         if number.is_nan() {
             self.push("", Cell::Missing);
         } else {
-            self.ends.resize(self.cells.len(), self.text.len());
-            write!(self.text, "{number}").expect("a string takes any text");
-            self.ends.push(self.text.len());
+            self.push_text(|text| format_number(text, number, '.'));
             self.cells.push(Cell::Number(number));
         }
     }
@@ -161,6 +164,18 @@ impl Column {
     pub fn text(&self, row: usize) -> &str {
         let Some(&end) = self.ends.get(row) else { return "" };
         &self.text[row.checked_sub(1).map_or(0, |previous| self.ends[previous])..end]
+    }
+}
+
+/// Appends the shortest text that reads back as the same number.
+pub fn format_number(out: &mut String, number: impl ryu::Float, decimal: char) {
+    let mut buffer = ryu::Buffer::new();
+    let text = buffer.format(number);
+    let text = text.strip_suffix(".0").unwrap_or(text);
+    if decimal == '.' {
+        out.push_str(text);
+    } else {
+        out.extend(text.chars().map(|letter| if letter == '.' { decimal } else { letter }));
     }
 }
 

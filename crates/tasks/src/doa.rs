@@ -112,8 +112,11 @@ impl Input {
             return Ok(Self { positions, ..Self::new(Data::Recording(read_recording(path, reading)?)) });
         }
         let MatrixFile { matrix, notes, .. } = read_matrix(path, reading)?;
-        let data = snapshots
-            .map_or_else(|| Data::Snapshots(matrix.cast()), |count| Data::Covariance(matrix.cast(), count));
+        let matrix = if let AnyMatrix::C64(matrix) = matrix { matrix } else { matrix.cast() };
+        let data = match snapshots {
+            Some(count) => Data::Covariance(matrix, count),
+            None => Data::Snapshots(matrix),
+        };
         Ok(Self { data, positions, notes })
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use hdf5_pure::{AttrValue, DType, Dataset, File};
+use rankfold_linalg::memory::reserved;
 
 use super::Variable;
 use crate::error::InFile;
@@ -14,6 +15,8 @@ const NUMERIC_CLASSES: [&str; 11] =
     ["double", "single", "logical", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"];
 /// The memory for each entry while it is read: stored, split into parts, and as a matrix.
 const BYTES_PER_ENTRY: f64 = 32.0;
+/// About how many entries are read at a time.
+const WINDOW_ENTRIES: f64 = 2e5;
 
 type Attributes = HashMap<String, AttrValue>;
 
@@ -23,10 +26,22 @@ fn class(attributes: &Attributes) -> Option<&str> {
 
 /// A dataset's real parts, and its imaginary parts if it has any.
 fn parts(path: &Path, dataset: &Dataset) -> Result<(Vec<f64>, Option<Vec<f64>>)> {
-    let entries: f64 = dataset.shape().in_file(path)?.iter().map(|&side| side as f64).product();
+    let shape = dataset.shape().in_file(path)?;
+    let entries: f64 = shape.iter().map(|&side| side as f64).product();
     require_memory(path, BYTES_PER_ENTRY * entries, "an array", "")?;
     let DType::Compound(fields) = dataset.dtype().in_file(path)? else {
-        return Ok((dataset.read_f64().in_file(path)?, None));
+        // Whole chunks, a few at a time, so that the library's two copies stay in cache.
+        let lines = shape.first().copied().unwrap_or(1);
+        let chunk =
+            dataset.chunk_shape().in_file(path)?.and_then(|sides| sides.first().copied()).unwrap_or(1);
+        let window = ((WINDOW_ENTRIES * lines as f64 / entries).min(lines as f64) as u64)
+            .max(1)
+            .next_multiple_of(chunk.max(1));
+        let mut real = reserved(entries as usize);
+        for first in (0..lines).step_by(window as usize).take_while(|_| entries > 0.0) {
+            real.extend(dataset.read_f64_rows(first, window).in_file(path)?);
+        }
+        return Ok((real, None));
     };
     let bytes = dataset.read_raw().in_file(path)?;
     let both: Vec<f64> = match &fields[..] {

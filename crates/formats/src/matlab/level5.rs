@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use flate2::bufread::ZlibDecoder;
-use rankfold_linalg::Dense;
+use rankfold_linalg::memory::zeroed;
 
 use super::{HEADER_BYTES, Variable, damaged};
 use crate::binary::read_numbers;
@@ -105,7 +105,7 @@ impl Elements<'_> {
     ) -> Result<Vec<f64>> {
         let count = tag.length / SIZE;
         require_memory(self.path, MEMORY_PER_NUMBER * count as f64, "an array", "")?;
-        let mut numbers = Dense::zeros(count, 1).into_vec();
+        let mut numbers = zeroed(count);
         read_numbers(&mut self.stream, &mut numbers, self.is_big_endian.then_some(SIZE), number)
             .map_err(|_| damaged(self.path, "an array ends early"))?;
         self.skip(tag.length % SIZE + tag.padding)?;

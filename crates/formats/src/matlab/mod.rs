@@ -7,8 +7,9 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use rankfold_linalg::{Mat, Real, Scalar, c32, c64, update_columns, with_matrix, zeros};
+use rankfold_linalg::{Mat, Real, Scalar, with_matrix};
 
+use crate::binary::from_parts;
 use crate::error::InFile;
 use crate::limits::require_matrix;
 use crate::{Array, Error, MAX_DIMENSION, ReadOptions, Result, Stored, Triplets};
@@ -85,24 +86,7 @@ impl Variable {
             return Err(misfit());
         }
         require_matrix(path, (rows, cols), if self.imaginary.is_some() { 16 } else { 8 })?;
-        Ok(Stored::Dense(match (self.is_single, self.imaginary.is_some()) {
-            (true, false) => self.dense::<f32>().into(),
-            (false, false) => self.dense::<f64>().into(),
-            (true, true) => self.dense::<c32>().into(),
-            (false, true) => self.dense::<c64>().into(),
-        }))
-    }
-
-    fn dense<T: Scalar>(&self) -> Mat<T> {
-        let (rows, mut matrix) = (self.shape[0], zeros(self.shape[0], self.shape[1]));
-        update_columns([&mut matrix], |j, [column]| {
-            for (entry, at) in column.iter_mut().zip(j * rows..) {
-                let imaginary = self.imaginary.as_ref().map_or(0.0, |imaginary| imaginary[at]);
-                *entry = c64::new(self.real[at], imaginary).cast();
-            }
-            []
-        });
-        matrix
+        Ok(Stored::Dense(from_parts((rows, cols), &self.real, self.imaginary.as_deref(), self.is_single)))
     }
 }
 

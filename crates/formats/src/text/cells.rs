@@ -25,7 +25,7 @@ impl<'a> CellReader<'a> {
     /// The meaning of one cell.
     #[inline]
     pub fn read(&self, text: &str) -> Cell {
-        let text = text.trim();
+        let text = trimmed(text);
         if let Some(number) = parse_number(text, self.decimal) {
             let is_missing = number.is_nan() || self.missing_numbers.contains(&number);
             return if is_missing { Cell::Missing } else { Cell::Number(number) };
@@ -35,17 +35,22 @@ impl<'a> CellReader<'a> {
     }
 }
 
+/// `str::trim`, with no decoding for the usual cell, which starts and ends with a visible ASCII character.
+#[inline]
+pub(crate) fn trimmed(cell: &str) -> &str {
+    let is_visible = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+    if is_visible(cell.as_bytes().first()) && is_visible(cell.as_bytes().last()) { cell } else { cell.trim() }
+}
+
 /// A real number with this decimal mark, and either kind of minus sign.
 #[inline]
 pub fn parse_number(text: &str, decimal: char) -> Option<f64> {
-    if let Some(rest) = text.strip_prefix('−') {
-        return parse_number(&format!("-{rest}"), decimal);
-    }
-    match decimal {
-        '.' => text.parse().ok(),
+    let number = match decimal {
+        '.' => fast_float2::parse(text).ok(),
         _ if text.contains('.') => None,
-        _ => text.replace(decimal, ".").parse().ok(),
-    }
+        _ => fast_float2::parse(text.replace(decimal, ".")).ok(),
+    };
+    number.or_else(|| parse_number(&format!("-{}", text.strip_prefix('−')?), decimal))
 }
 
 /// A number such as `1+2i`, `(1-2j)`, `3i` or `4`.
@@ -64,16 +69,4 @@ pub fn parse_complex(text: &str, decimal: char) -> Option<c64> {
     // NumPy writes a negative part as `+-2j`.
     let real = parse_number(text[..joint].trim_end().trim_end_matches('+'), decimal)?;
     Some(c64::new(real, parse_number(&text[joint..].replace(' ', ""), decimal)?))
-}
-
-/// Appends the shortest text that reads back as the same number.
-pub fn format_number(out: &mut String, number: impl ryu::Float, decimal: char) {
-    let mut buffer = ryu::Buffer::new();
-    let text = buffer.format(number);
-    let text = text.strip_suffix(".0").unwrap_or(text);
-    if decimal == '.' {
-        out.push_str(text);
-    } else {
-        out.extend(text.chars().map(|letter| if letter == '.' { decimal } else { letter }));
-    }
 }

@@ -1,10 +1,15 @@
-//! A text file as rows of cells.
+//! A text file, decoded, and its delimiter.
 
+use std::cell::OnceCell;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
+use rankfold_linalg::memory::reserved;
 
+use super::rows::{self, Row, UNIT_SEPARATOR, parser};
 use super::{Delimiter, Dialect, parse_complex};
 use crate::error::InFile;
 use crate::{Error, ReadOptions, Result, require_memory};
@@ -15,14 +20,13 @@ const MEMORY_PER_BYTE: f64 = 8.0;
 const SNIFFED_LINES: usize = 50;
 /// The bytes from which the encoding is found, from the first that is not ASCII. The detector is slow.
 const SNIFFED_BYTES: usize = 1 << 16;
-/// Stands in for `::`, since the parser splits on one byte.
-const UNIT_SEPARATOR: u8 = 0x1f;
 
 /// A decoded text file whose delimiter is known.
 #[derive(Debug)]
-pub struct Source<'a> {
+pub(crate) struct Source<'a> {
     path: &'a Path,
     text: String,
+    lines: OnceCell<usize>,
     /// The file's habits. The decimal mark is the one in the options, or else a point.
     pub dialect: Dialect,
 }
@@ -36,7 +40,7 @@ impl<'a> Source<'a> {
             "reading it",
             "",
         )?;
-        let (mut text, is_plain) = decode(path, std::fs::read(path).in_file(path)?, options)?;
+        let (mut text, is_plain) = decode(path, options)?;
         // Excel's way to state the delimiter. Its line is left blank, so that the others keep their numbers.
         let stated = text.lines().next().and_then(|line| line.strip_prefix("sep=")).map(str::to_owned);
         text.drain(..stated.as_ref().map_or(0, |stated| "sep=".len() + stated.len()));
@@ -58,47 +62,30 @@ impl<'a> Source<'a> {
         Ok(Self {
             path,
             text,
+            lines: OnceCell::new(),
             dialect: Dialect { delimiter, decimal, crlf, byte_order_mark: !is_plain, extension },
         })
     }
 
     /// About how many rows of this width there are.
-    pub(super) fn likely_rows(&self, width: usize) -> usize {
-        memchr::memchr_iter(b'\n', self.text.as_bytes()).count().min(self.text.len() / width) + 1
+    pub fn likely_rows(&self, width: usize) -> usize {
+        let lines = self.lines.get_or_init(|| memchr::memchr_iter(b'\n', self.text.as_bytes()).count());
+        (self.text.len() / width).min(*lines) + 1
     }
 
-    pub(super) fn is_quoted(&self) -> bool {
+    pub fn is_quoted(&self) -> bool {
         self.text.starts_with('"')
     }
 
-    /// Calls `visit` with each row's line, counted from one, and its cells. Blank lines are skipped, and so
-    /// are lines at the top that start with `# `.
-    pub fn for_each_row(&self, mut visit: impl FnMut(usize, &csv::StringRecord) -> Result<()>) -> Result<()> {
-        let delimiter = match self.dialect.delimiter {
-            Delimiter::Byte(byte) => byte,
-            Delimiter::Spaces => b' ',
-            Delimiter::DoubleColon => UNIT_SEPARATOR,
-        };
-        let bytes = self.text.as_bytes();
-        let mut reader = parser(delimiter, bytes);
-        let mut row = csv::StringRecord::new();
-        let mut is_at_top = true;
-        while reader.read_record(&mut row).in_file(self.path)? {
-            // The parser's position is where it began to look, before any line ends.
-            let position = row.position().expect("a row that was read has a position");
-            let skipped =
-                bytes[position.byte() as usize..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n'));
-            let line = position.line() as usize + skipped.filter(|byte| **byte == b'\n').count();
-            is_at_top &= is_comment(&bytes[position.byte() as usize..]);
-            if self.dialect.delimiter == Delimiter::Spaces && row.iter().any(str::is_empty) {
-                row = row.iter().filter(|cell| !cell.is_empty()).collect();
-            }
-            let is_blank = row.len() <= 1 && row.as_slice().trim().is_empty();
-            if !is_blank && !is_at_top {
-                visit(line, &row)?;
-            }
+    /// Calls `visit` with the rows, some at a time. Blank lines are skipped, and so are lines at the top that start
+    /// with `# `.
+    pub fn for_each_batch(&self, visit: impl FnMut(&[Row]) -> Result<()>) -> Result<()> {
+        let mut body = &self.text[..];
+        while is_comment(body.as_bytes()) {
+            body = body.trim_ascii_start().trim_start_matches(|letter| !matches!(letter, '\n' | '\r'));
         }
-        Ok(())
+        let line = 1 + self.text[..self.text.len() - body.len()].matches('\n').count();
+        rows::split(self.path, (body, line), self.dialect.delimiter, visit)
     }
 }
 
@@ -108,11 +95,16 @@ fn is_comment(line: &[u8]) -> bool {
 
 /// A whole text file, in whichever encoding it has.
 pub fn read_text(path: &Path) -> Result<String> {
-    Ok(decode(path, std::fs::read(path).in_file(path)?, &ReadOptions::default())?.0)
+    Ok(decode(path, &ReadOptions::default())?.0)
 }
 
 /// The text, and whether it was UTF-8 with no byte-order mark.
-fn decode(path: &Path, bytes: Vec<u8>, options: &ReadOptions) -> Result<(String, bool)> {
+fn decode(path: &Path, options: &ReadOptions) -> Result<(String, bool)> {
+    let mut file = File::open(path).in_file(path)?;
+    let length = file.metadata().in_file(path)?.len();
+    require_memory(path, length as f64, "reading it", "")?;
+    let mut bytes = reserved(length as usize);
+    file.read_to_end(&mut bytes).in_file(path)?;
     let encoding = match &options.encoding {
         Some(label) => Encoding::for_label(label.as_bytes())
             .ok_or_else(|| Error::new(path, format!("`encoding` {label:?} is not one that is known")))?,
@@ -124,7 +116,7 @@ fn decode(path: &Path, bytes: Vec<u8>, options: &ReadOptions) -> Result<(String,
         }
     };
     let (text, used, is_malformed) = encoding.decode(&bytes);
-    if is_malformed || text.contains('\0') {
+    if is_malformed || memchr::memchr(0, text.as_bytes()).is_some() {
         return Err(Error::new(
             path,
             format!("it is not text in {}: if it is text, set `encoding`", used.name()),
@@ -161,8 +153,4 @@ fn sniff(text: &str) -> Delimiter {
     } else {
         Delimiter::Byte(if count > 0 { byte } else { b',' })
     }
-}
-
-fn parser(delimiter: u8, bytes: &[u8]) -> csv::Reader<&[u8]> {
-    csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(bytes)
 }

@@ -107,24 +107,24 @@ impl Input {
             stored: Stored,
             is_known: impl Fn(usize, usize) -> bool,
         ) -> Result<Observed<T>> {
-            let (shape, mut kept) = (shape_of(&stored), Vec::<Triplet<T>>::new());
-            let mut offer = |row: usize, col: usize, value: T| {
-                if !value.is_missing() && is_known(row, col) {
-                    kept.push((row as u32, col as u32, value));
-                }
-            };
-            match stored {
-                Stored::Dense(matrix) => with_matrix!(matrix, matrix => for col in 0..shape.1 {
-                    matrix.col_as_slice(col).iter().enumerate().for_each(|(row, value)| offer(row, col, value.cast()));
+            with_holes(match stored {
+                Stored::Dense(mut matrix) => with_matrix!(&mut matrix, matrix => {
+                    for col in 0..matrix.ncols() {
+                        let entries = matrix.col_as_slice_mut(col).iter_mut().enumerate();
+                        entries.filter(|(row, _)| !is_known(*row, col)).for_each(|(_, entry)| *entry = Scalar::of(f64::NAN));
+                    }
+                    Observed::gathered(Mat::as_ref(matrix))?
                 }),
-                Stored::Sparse(Triplets { rows, cols, real, imaginary, .. }) => {
+                Stored::Sparse(Triplets { shape, rows, cols, real, imaginary }) => {
                     let value =
                         |at: usize| c64::new(real[at], imaginary.as_ref().map_or(0.0, |parts| parts[at]));
-                    (0..real.len())
-                        .for_each(|at| offer(rows[at] as usize, cols[at] as usize, value(at).cast()));
+                    let listed = (0..real.len()).map(|at| (rows[at], cols[at], value(at).cast::<T>()));
+                    let is_kept = |&(row, col, value): &Triplet<T>| {
+                        !value.is_missing() && is_known(row as usize, col as usize)
+                    };
+                    Observed::listed(shape, listed.filter(is_kept))?
                 }
-            }
-            with_holes(Observed::new(shape, &kept)?)
+            })
         }
         let (is_complex, is_single) = match &stored {
             Stored::Dense(matrix) => {

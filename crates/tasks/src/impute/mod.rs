@@ -73,9 +73,7 @@ fn describe(column: &ColumnReport) -> Value {
 
 /// Opens a model that [`stage_model`] wrote, in this release or an earlier one.
 pub fn open_model(path: &Path) -> Result<Model> {
-    let saved = rankfold_formats::Model::open(path, MODEL_KIND, MODEL_FORMAT)?;
-    let damaged = |cause| rankfold_formats::Error::new(path, format!("the model is damaged: {cause}"));
-    let model: Model = serde_json::from_value(saved.fields).map_err(damaged)?;
+    let model: Model = rankfold_formats::Model::open_as(path, MODEL_KIND, MODEL_FORMAT)?.fields;
     model.check().map_err(|error| Error::from(error).in_file(path))?;
     Ok(model)
 }
@@ -85,7 +83,7 @@ pub fn stage_model(outputs: &mut Outputs, path: &Path, model: &Model) -> Result<
     let saved = rankfold_formats::Model {
         kind: MODEL_KIND.into(),
         format: MODEL_FORMAT,
-        fields: json!(model),
+        fields: model,
         arrays: Vec::new(),
     };
     Ok(outputs.model(path, &saved)?)

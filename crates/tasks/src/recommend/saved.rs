@@ -24,21 +24,15 @@ pub struct Saved {
 impl Saved {
     /// Opens a model, and checks that it is whole.
     pub fn open(path: &Path) -> Result<Self> {
-        let fields = rankfold_formats::Model::open(path, KIND, FORMAT)?.fields;
-        let saved: Self = serde_json::from_value(fields)
-            .map_err(|cause| Error::new(path, format!("the model is damaged: {cause}")))?;
+        let saved: Self = rankfold_formats::Model::open_as(path, KIND, FORMAT)?.fields;
         saved.model.check().map_err(|cause| Error::new(path, cause))?;
         Ok(saved)
     }
 
     /// Stages the model.
     pub fn stage(&self, outputs: &mut Outputs, path: &Path) -> Result<()> {
-        let model = rankfold_formats::Model {
-            kind: KIND.into(),
-            format: FORMAT,
-            fields: serde_json::json!(self),
-            arrays: Vec::new(),
-        };
+        let model =
+            rankfold_formats::Model { kind: KIND.into(), format: FORMAT, fields: self, arrays: Vec::new() };
         Ok(outputs.model(path, &model)?)
     }
 }
