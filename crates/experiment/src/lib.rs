@@ -39,6 +39,10 @@ impl From<rankfold_formats::Error> for Error {
 }
 
 impl Error {
+    fn other(cause: impl std::fmt::Display) -> Self {
+        Self::Other(cause.to_string())
+    }
+
     fn in_file(path: &std::path::Path, cause: impl std::fmt::Display) -> Self {
         rankfold_formats::Error::new(path, cause).into()
     }

@@ -107,7 +107,7 @@ fn unwrap<T: 'static>(opaque: &Opaque) -> &T {
 }
 
 fn typed<T: for<'de> Deserialize<'de>>(value: &Value) -> Result<T> {
-    T::deserialize(value).map_err(|error| Error::Other(error.to_string()))
+    T::deserialize(value).map_err(Error::other)
 }
 
 impl<P: Problem> AnyProblem for Typed<P> {

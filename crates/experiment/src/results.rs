@@ -108,13 +108,8 @@ impl Results {
             serde_json::from_str(text)
                 .map_err(|cause| Error::in_file(path, format!("these are not whole results: {cause}")))
         }
-        match from_json::<Head>(path, text)?.format {
-            1..=FORMAT => from_json(path, text),
-            format => Err(Error::in_file(
-                path,
-                format!("its format is {format}, and this release reads up to {FORMAT}: upgrade rankfold"),
-            )),
-        }
+        rankfold_formats::require_format(path, from_json::<Head>(path, text)?.format, FORMAT)?;
+        from_json(path, text)
     }
 
     /// The file's text. Each record has one line, so that a change to stored results reads well as a diff.

@@ -1,12 +1,14 @@
 #![doc = include_str!("../README.md")]
 
 mod draw;
+mod heatmap;
+mod picture;
 mod plot;
-mod raster;
 mod ticks;
 
+pub use heatmap::{Colours, Heatmap, Side};
+pub use picture::Picture;
 pub use plot::{Axis, Plot, Series, Style};
-pub use raster::{Colours, Heatmap, Picture, Side};
 use serde::{Deserialize, Serialize};
 pub use ticks::short_number;
 

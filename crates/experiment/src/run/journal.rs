@@ -2,7 +2,6 @@
 //!
 //! A journal's first line is results with no records, and each later line is a record.
 
-use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -12,9 +11,8 @@ use std::sync::Mutex;
 use rankfold_formats::Outputs;
 use serde_json::json;
 
-use super::Experiment;
 use crate::spec::Spec;
-use crate::{Error, Record, Registry, Result, Results};
+use crate::{Error, Record, Result, Results};
 
 const EXTENSION: &str = "journal";
 
@@ -45,7 +43,7 @@ impl FromStr for Shard {
 /// Where this process appends its runs, if anywhere.
 pub(super) struct Journal(Option<(PathBuf, Mutex<File>)>);
 
-fn journals_in(folder: &Path) -> Vec<PathBuf> {
+pub(super) fn journals_in(folder: &Path) -> Vec<PathBuf> {
     let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let mut journals: Vec<_> =
         paths.filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION)).collect();
@@ -53,7 +51,7 @@ fn journals_in(folder: &Path) -> Vec<PathBuf> {
     journals
 }
 
-fn read(path: &Path) -> Result<Results> {
+pub(super) fn read(path: &Path) -> Result<Results> {
     let bytes = fs::read(path).map_err(|cause| Error::in_file(path, cause))?;
     let text = String::from_utf8_lossy(&bytes);
     let mut lines = text.lines();
@@ -63,7 +61,7 @@ fn read(path: &Path) -> Result<Results> {
 }
 
 /// The records of these journals, which must all be of this experiment.
-fn records_of(journals: &[PathBuf], head: &Results) -> Result<Vec<Record>> {
+pub(super) fn records_of(journals: &[PathBuf], head: &Results) -> Result<Vec<Record>> {
     let mut records = Vec::new();
     for path in journals {
         let mut kept = read(path)?;
@@ -119,53 +117,4 @@ impl Results {
         let mut ours = journals_in(folder).into_iter().filter(is_ours);
         ours.try_for_each(|path| fs::remove_file(&path).map_err(|cause| Error::in_file(&path, cause)))
     }
-}
-
-/// The results of an experiment whose shards left their journals in these folders. They are the results that
-/// one run would have given. It is an error if any run is missing.
-pub fn merge(folders: &[PathBuf], registry: &Registry) -> Result<Results> {
-    let mut journals = Vec::new();
-    for folder in folders {
-        let found = if folder.is_file() { vec![folder.clone()] } else { journals_in(folder) };
-        if found.is_empty() {
-            return Err(Error::in_file(folder, "no shard has left its journal here"));
-        }
-        journals.extend(found);
-    }
-    let mut head = read(journals.first().ok_or_else(nothing_to_merge)?)?;
-    head.records = records_of(&journals, &head)?;
-    merge_results(vec![head], registry)
-}
-
-fn nothing_to_merge() -> Error {
-    Error::Other("there is nothing to merge".into())
-}
-
-/// [`merge`], for shards of one spec that are in memory.
-pub fn merge_results(shards: Vec<Results>, registry: &Registry) -> Result<Results> {
-    let spec = shards.first().ok_or_else(nothing_to_merge)?.spec.clone();
-    if shards.iter().any(|shard| shard.spec != spec) {
-        return Err(Error::Other("the shards are of different specs".into()));
-    }
-    let mut kept: HashMap<_, _> =
-        shards.into_iter().flat_map(|shard| shard.records).map(|record| (record.key(), record)).collect();
-
-    // Nothing runs, so the spec's own methods need not be registered here.
-    let mut planned = spec.clone();
-    planned.methods.iter_mut().for_each(|method| method.registered = None);
-    let experiment = Experiment::new(planned, "the shards' spec".as_ref(), "", registry)?;
-    let (mut records, mut missing) = (Vec::new(), Vec::new());
-    for blank in experiment.runs().map(|run| run.blank_record(&spec)) {
-        match kept.remove(&blank.key()) {
-            Some(record) => records.push(record),
-            None => missing.push(blank.describe()),
-        }
-    }
-    if let Some(example) = missing.first() {
-        return Err(Error::Other(format!(
-            "{} runs are in no journal, such as {example}: finish every shard first",
-            missing.len()
-        )));
-    }
-    Ok(Results::new(spec, records))
 }

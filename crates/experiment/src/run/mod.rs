@@ -1,6 +1,8 @@
 //! Loading an experiment, and running it.
 
+mod exchange;
 mod journal;
+mod merge;
 mod plan;
 mod program;
 mod trial;
@@ -11,8 +13,9 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-pub use journal::{Shard, merge, merge_results};
-pub use program::Exchange;
+pub use exchange::Exchange;
+pub use journal::Shard;
+pub use merge::{merge, merge_results};
 use serde_json::{Value, json};
 
 use self::journal::Journal;
