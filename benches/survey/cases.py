@@ -10,11 +10,17 @@ import numpy as np
 import pandas as pd
 import rankfold
 import scipy.io
+import scipy.io.wavfile
+import scipy.ndimage
 import scipy.sparse
 from numpy.typing import DTypeLike, NDArray
+from PIL import Image
 
 Array = NDArray[Any]
 Report = dict[str, Any]
+
+RATE = 16_000
+MICROPHONES = 0.04 * np.column_stack([np.cos(np.arange(6) * np.pi / 3), np.sin(np.arange(6) * np.pi / 3)])
 
 
 @dataclass
@@ -28,11 +34,16 @@ class Input:
     # The operations and bytes that an iteration cannot do without, given the report.
     least_work: Callable[[Report], tuple[float, float]]
     outputs: dict[str, str] = field(default_factory=dict)
+    # What a peer may be told, and an error that is as good as any smaller one.
+    rank: int = 0
+    negligible: float = 1e-6
+    # For an input that is not saved as its arrays: writes it, and returns the command's arguments for it.
+    write: Callable[[Path], list[object]] | None = None
 
     def save(self, folder: Path) -> list[object]:
         """Write the input, and return the command's arguments."""
-        arguments: list[object] = [self.command]
-        for index, data in enumerate(self.data):
+        arguments: list[object] = [self.command, *(self.write(folder) if self.write else [])]
+        for index, data in enumerate([] if self.write else self.data):
             if isinstance(data, pd.DataFrame):
                 data.to_csv(path := folder / f"{index}.csv", index=False)
             elif scipy.sparse.issparse(data):
@@ -95,6 +106,37 @@ def corrupted(
         lambda parts: relative(parts.low_rank, truth),
         lambda report: (6 * data.size * report["rank"] * (4 if draws.is_complex else 1), 2 * data.nbytes),
         {"--low-rank": "L.npy"},
+        rank,
+    )
+
+
+def clip(size: float) -> Input:
+    """Three blocks cross a textured scene under drifting light. The pixels grow with the size."""
+    draws, frames, (height, width, _) = Draws(), 60, grown((60, 80), size, 1)
+    scene = 120 + 150 * scipy.ndimage.gaussian_filter(draws.normal(height, width), 2)
+    background = scene[:, :, None] * (1 + 0.1 * np.sin(np.arange(frames) / 9))
+    video = background + 1.5 * draws.normal(height, width, frames)
+    for frame in range(frames):
+        for lane in (1, 3, 5):
+            top, left = lane * height // 7, (frame * lane) % frames * width // frames
+            video[top : top + height // 7, left : left + width // 12, frame] = 40 * lane
+    video = video.round().clip(0, 255)
+
+    def write(folder: Path) -> list[object]:
+        (clip := folder / "frames").mkdir(exist_ok=True)
+        for frame in range(frames):
+            Image.fromarray(video[:, :, frame].astype(np.uint8)).save(clip / f"{frame}.png")
+        return [clip]
+
+    return Input(
+        "rpca",
+        [video.reshape(-1, frames)],
+        rankfold.rpca,
+        lambda parts: relative(parts.low_rank, background.reshape(-1, frames)),
+        lambda report: (6 * video.size * report["rank"], 2 * video.nbytes),
+        {"--low-rank": "background"},
+        rank=1,
+        write=write,
     )
 
 
@@ -135,6 +177,7 @@ def sampled(
         error,
         lambda report: (8 * len(values) * report["rank"], 2 * values.nbytes),
         {"--factors": "factors.npz"},
+        rank,
     )
 
 
@@ -176,7 +219,7 @@ def joint_sparse(
 
 
 def snapshots(size: float) -> Input:
-    """The error is the worst angle's, in degrees."""
+    """Three sources in front of a line."""
     draws, sensors, count = Draws(complex), 16 if size >= 1 else 8, max(int(2000 * size), 60)
     angles = np.array([-31.3, 4.6, 22.2])
     steering = np.exp(-1j * np.pi * np.outer(np.arange(sensors), np.sin(np.radians(angles))))
@@ -185,8 +228,42 @@ def snapshots(size: float) -> Input:
         "doa",
         [data],
         rankfold.doa,
-        lambda found: float(np.abs(found.angles - angles).max()) if len(found.angles) == 3 else np.inf,
+        partial(worst_angle, angles),
         lambda report: (4 * sensors * data.size / max(report["iterations"], 1), 0),
+        rank=len(angles),
+        negligible=0.05,
+    )
+
+
+def worst_angle(truth: Array, found: rankfold.Directions) -> float:
+    """In degrees, and infinite for a wrong count."""
+    return float(np.abs(np.sort(found.angles) - truth).max()) if len(found.angles) == len(truth) else np.inf
+
+
+def sound(size: float, *, talking: bool) -> Input:
+    """Two noises, steady or in bursts, at a circle of six microphones. The recording's length grows with the size."""
+    draws, samples, azimuths = Draws(), int(RATE * max(4 * size, 0.5)), np.array([71.0, 203.0])
+    hertz, signals = np.fft.rfftfreq(samples, 1 / RATE), 0.1 * draws.normal(len(MICROPHONES), samples)
+    for azimuth in np.radians(azimuths):
+        is_on = np.repeat(draws.random.random(samples // 800) < (0.4 if talking else 1), 800)
+        leads = MICROPHONES @ [np.cos(azimuth), np.sin(azimuth)] * np.cos(np.radians(25)) / 343
+        spectrum = np.fft.rfft(draws.normal(samples) * is_on)
+        signals += np.fft.irfft(spectrum * np.exp(2j * np.pi * np.outer(leads, hertz)), samples)
+
+    def write(folder: Path) -> list[object]:
+        scipy.io.wavfile.write(folder / "sound.wav", RATE, (3000 * signals.T).astype(np.int16))
+        np.save(folder / "microphones.npy", MICROPHONES)
+        return [folder / "sound.wav", "--positions", folder / "microphones.npy"]
+
+    return Input(
+        "doa",
+        [signals],
+        partial(rankfold.doa, positions=MICROPHONES, rate=RATE),
+        partial(worst_angle, azimuths),
+        lambda report: (50 * signals.size / max(report["iterations"], 1), 0),
+        rank=len(azimuths),
+        negligible=1,
+        write=write,
     )
 
 
@@ -212,7 +289,7 @@ def table(shape: tuple[int, int], size: float) -> Input:
         [frame],
         solve,
         lambda result: float(
-            np.sqrt(np.mean(((result.filled.to_numpy() - truth) / truth.std(0))[hidden] ** 2))
+            np.sqrt(np.mean(((np.asarray(result.filled) - truth) / truth.std(0))[hidden] ** 2))
         ),
         lambda _: (4 * truth.size * min(truth.shape), truth.nbytes),
         {"-o": "filled.csv"},
@@ -234,6 +311,7 @@ CASES: dict[str, tuple[Maker, dict[str, Any]]] = {
     "rpca half missing": (partial(corrupted, (700, 700), 8, missing=0.5), {}),
     "rpca noise auto": (partial(corrupted, (650, 550), 12, noise=0.05), {"noise": "auto"}),
     "rpca noisy, no model": (partial(corrupted, (260, 220), 6, noise=0.05), {}),
+    "rpca frames": (clip, {"tol": 1e-3}),
     "rpca alm": (partial(corrupted, (450, 400), 10), {"method": "alm"}),
     "complete": (partial(sampled, (1500, 1100), 8, noise=0.2), {}),
     "complete tall, f32": (partial(sampled, (4000, 300), 5, noise=0.2, kind=np.float32), {}),
@@ -253,6 +331,8 @@ CASES: dict[str, tuple[Maker, dict[str, Any]]] = {
     "mmv, λ chosen": (partial(joint_sparse, (250, 1600), 16), {}),
     "mmv admm": (partial(joint_sparse, (120, 700), 12), SHARE | {"method": "admm"}),
     "doa": (snapshots, {}),
+    "doa speech": (partial(sound, talking=True), {}),
+    "doa steady sound": (partial(sound, talking=False), {}),
     **{
         f"doa {name}": (snapshots, COUNTED | {"method": name})
         for name in ("music", "root-music", "esprit", "l21")
@@ -261,3 +341,8 @@ CASES: dict[str, tuple[Maker, dict[str, Any]]] = {
     "impute wide": (partial(table, (70, 260)), {}),
     "impute hrmc": (partial(table, (150, 30)), {"method": "hrmc"}),
 }
+
+
+def chosen(starts: list[str]) -> dict[str, tuple[Maker, dict[str, Any]]]:
+    """The cases whose names have one of these starts, or all if there are none."""
+    return {name: case for name, case in CASES.items() if name.startswith(tuple(starts) or "")}

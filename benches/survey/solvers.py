@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cases import CASES, Input, Maker
+from cases import Input, Maker, chosen
 from measure import Machine, command, print_header, print_row, readable, timed
 
 TINY, USUAL, LARGE = 0.005, 1, 10
@@ -75,9 +75,8 @@ def main(folder: Path) -> None:
         *("Case", "Tiny + Python", "Two threads", "Usual + Python", "Error"),
         *("Large", "Over usual", "Over floor", "Two threads", "Files", "Peak"),
     )
-    for name, (make, options) in CASES.items():
-        if name.startswith(tuple(sys.argv[1:]) or ""):
-            survey(name, make, options, machine, folder)
+    for name, (make, options) in chosen(sys.argv[1:]).items():
+        survey(name, make, options, machine, folder)
 
 
 with tempfile.TemporaryDirectory() as scratch:
