@@ -53,8 +53,8 @@ pub(crate) fn is_name(column: &Column, row: usize, decimal: char) -> bool {
     column.cell(row) == Cell::Text && parse_complex(column.text(row), decimal).is_none()
 }
 
-fn select(column: &Column, name: String, rows: std::ops::Range<usize>) -> Column {
-    let mut selected = Column::new(name);
+fn select(column: &Column, rows: std::ops::Range<usize>) -> Column {
+    let mut selected = Column::default();
     rows.for_each(|row| selected.push_from(column, row));
     selected
 }
@@ -88,7 +88,7 @@ impl Grid {
         }
         self.columns.truncate(width);
         if end - start < count {
-            self.columns.iter_mut().for_each(|column| *column = select(column, String::new(), start..end));
+            self.columns.iter_mut().for_each(|column| *column = select(column, start..end));
             self.lines = self.lines[start..end].to_vec();
         }
     }
@@ -124,9 +124,10 @@ pub fn read_table(path: &Path, options: &ReadOptions) -> Result<TableFile> {
     let has_header = options.header.unwrap_or(inferred);
     let named = |(index, mut column): (usize, Column)| {
         if has_header {
-            return select(&column, column.text(0).to_owned(), 1..lines.len());
+            column.name_by_first();
+        } else {
+            column.name = (index + 1).to_string();
         }
-        column.name = (index + 1).to_string();
         column
     };
     let table = Table { columns: columns.into_iter().enumerate().map(named).collect() };

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use rankfold_linalg::{Mat, MatRef};
+use rankfold_linalg::{Mat, MatRef, threads_for_pass};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::columns::Variable;
@@ -230,7 +231,9 @@ pub(crate) struct Coding {
 impl Coding {
     pub fn new(variables: &[Variable], values: &Mat<f64>, style: Style) -> Self {
         let coder = |(j, variable)| Coder::new(variable, values.col_as_slice(j), style);
-        Self { coders: variables.iter().enumerate().map(coder).collect() }
+        // Sorting a value takes as long as several passes over it.
+        let least = variables.len() / threads_for_pass(8 * values.nrows() * values.ncols());
+        Self { coders: variables.par_iter().enumerate().with_min_len(least).map(coder).collect() }
     }
 
     pub fn width(&self) -> usize {

@@ -20,8 +20,8 @@ pub type Factor<'a, T> = (MatRef<'a, T>, Conj);
 pub trait Kernels: Sized + Send + Sync {
     /// `out (+)= scale·a·b`.
     fn product(out: MatMut<Self>, accum: Accum, a: Factor<Self>, b: Factor<Self>, scale: Self);
-    /// The lower triangle of `out += a·aᴴ`.
-    fn add_gram(out: MatMut<Self>, a: MatRef<Self>);
+    /// The lower triangle of `out += scale·a·aᴴ`.
+    fn add_gram(out: MatMut<Self>, a: MatRef<Self>, scale: Self);
     /// Overwrites the lower triangle with its Cholesky factor, and says whether there is one.
     fn cholesky(matrix: MatMut<Self>) -> bool;
     /// `rhs ← lower⁻¹·rhs`.
@@ -67,11 +67,11 @@ macro_rules! kernels {
             }
 
             #[inline(never)]
-            fn add_gram(out: MatMut<Self>, a: MatRef<Self>) {
+            fn add_gram(out: MatMut<Self>, a: MatRef<Self>, scale: Self) {
                 let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-                let (b, one) = (a.transpose(), num_traits::one());
+                let b = a.transpose();
                 triangular::matmul_with_conj(
-                    out, lower, Accum::Add, a, full, Conj::No, b, full, Conj::Yes, one, Par::Seq,
+                    out, lower, Accum::Add, a, full, Conj::No, b, full, Conj::Yes, scale, Par::Seq,
                 );
             }
 

@@ -1,48 +1,9 @@
-//! Dense decompositions. All but Cholesky's work in double precision, whatever the scalar type.
+//! Dense decompositions. They work in double precision, whatever the scalar type.
 
-use faer::reborrow::ReborrowMut;
-use faer::{Conj, Mat, MatMut, MatRef};
+use faer::{Mat, MatRef};
 
 use crate::backend::Decompositions;
-use crate::{Eigen, Error, LowRank, Real, Result, Scalar, cast, gram, map, product, scale_columns};
-
-/// The factor `L` of a positive definite matrix `L·Lᴴ`.
-#[derive(Debug, Clone)]
-pub struct Cholesky<T> {
-    lower: Mat<T>,
-}
-
-impl<T: Scalar> Cholesky<T> {
-    /// Factors a Hermitian matrix from its lower triangle, or gives `None` if it is not positive definite.
-    pub fn new(mut matrix: Mat<T>) -> Option<Self> {
-        if !T::cholesky(matrix.as_mut()) {
-            return None;
-        }
-        (0..matrix.ncols()).for_each(|j| matrix.col_as_slice_mut(j)[..j].fill(T::default()));
-        Some(Self { lower: matrix })
-    }
-
-    /// `L`, with zeros above the diagonal.
-    pub fn lower(&self) -> MatRef<'_, T> {
-        self.lower.as_ref()
-    }
-
-    /// `rhs ← L⁻¹·rhs`.
-    pub fn whiten(&self, rhs: MatMut<T>) {
-        T::solve_lower((self.lower(), Conj::No), rhs);
-    }
-
-    /// `rhs ← (L·Lᴴ)⁻¹·rhs`.
-    pub fn solve(&self, mut rhs: MatMut<T>) {
-        self.whiten(rhs.rb_mut());
-        solve_adjoint(self.lower(), rhs);
-    }
-}
-
-/// `rhs ← lower⁻ᴴ·rhs`. An upper triangle, read backwards, is a lower one.
-pub(crate) fn solve_adjoint<T: Scalar>(lower: MatRef<T>, rhs: MatMut<T>) {
-    T::solve_lower((lower.transpose().reverse_rows_and_cols(), Conj::Yes), rhs.reverse_rows_mut());
-}
+use crate::{Cholesky, Eigen, Error, LowRank, Real, Result, Scalar, cast, gram, map, product, scale_columns};
 
 /// The largest part of any entry, or `None` for a zero matrix. Decompositions divide by it, since their iterations
 /// can overflow or fail to end otherwise.
@@ -103,7 +64,7 @@ pub(crate) fn inverse_factor<T: Scalar<Real = f64>>(inner: &Mat<T>) -> Option<Ma
     /// Cholesky QR loses orthogonality as the inverse square of its smallest relative pivot.
     const MIN_PIVOT: f64 = 0.05;
     let (factor, order) = (Cholesky::new(inner.clone())?, inner.nrows());
-    (0..order).all(|j| factor.lower[(j, j)].re() > MIN_PIVOT * inner[(j, j)].re().sqrt()).then(|| {
+    (0..order).all(|j| factor.lower()[(j, j)].re() > MIN_PIVOT * inner[(j, j)].re().sqrt()).then(|| {
         let mut inverse = Mat::identity(order, order);
         factor.whiten(inverse.as_mut());
         inverse

@@ -6,7 +6,7 @@ use faer::{Mat, MatMut, MatRef};
 
 use crate::Scalar;
 use crate::matrix::map_into;
-use crate::memory::{fault_in, prefer_huge_pages, zeroed};
+use crate::memory::{prefer_huge_pages, zeroed};
 
 /// A column-major matrix with no padding, so that a fused kernel can run over it as one slice.
 #[derive(Debug, Clone)]
@@ -63,7 +63,6 @@ impl<T> DerefMut for Dense<T> {
 pub fn zeros<T: Scalar>(rows: usize, cols: usize) -> Mat<T> {
     let mut matrix = Mat::with_capacity(rows, cols);
     prefer_huge_pages(matrix.as_ptr(), rows * cols);
-    fault_in(matrix.as_ptr(), rows * cols);
     matrix.resize_with(rows, cols, |_, _| T::default());
     matrix
 }

@@ -16,14 +16,14 @@ pub fn gram<T: Scalar>(a: MatRef<T>) -> Mat<T::Double> {
         if !T::IS_SINGLE && share.row_stride() == 1 && share.ncols() > 2 * a.nrows() {
             // Copying the result, which changes only its type, is less work than copying `a`.
             let mut own = Mat::zeros(a.nrows(), a.nrows());
-            add_gram(own.as_mut(), share, threads);
+            add_gram(own.as_mut(), share, 1.0, threads);
             return map_into(sum.as_mut(), own.as_ref(), T::cast);
         }
         let mut buffer = Mat::zeros(a.nrows(), BLOCK.min(share.ncols()));
         for block in blocks(share) {
             let mut wide = buffer.subcols_mut(0, block.ncols());
             map_into(wide.as_mut(), block, T::cast);
-            add_gram(sum.as_mut(), wide.as_ref(), threads);
+            add_gram(sum.as_mut(), wide.as_ref(), 1.0, threads);
         }
     })
 }
@@ -31,7 +31,7 @@ pub fn gram<T: Scalar>(a: MatRef<T>) -> Mat<T::Double> {
 /// The lower triangle of `a·aᴴ`, in the precision of `a`.
 pub fn lower_gram<T: Scalar>(a: MatRef<T>) -> Mat<T> {
     let mut lower = zeros(a.nrows(), a.nrows());
-    add_gram(lower.as_mut(), a, threads_for(a.nrows() * a.nrows() / 2 * a.ncols()));
+    add_gram(lower.as_mut(), a, 1.0, threads_for(a.nrows() * a.nrows() / 2 * a.ncols()));
     lower
 }
 
@@ -50,7 +50,7 @@ pub(crate) fn deflated_gram<T: Scalar>(a: MatRef<T>, leading: MatRef<T>) -> Mat<
             map_into(rest.as_mut(), block, |x| x);
             multiply(along.as_mut(), Accum::Replace, leading.adjoint(), rest.as_ref(), 1.0);
             multiply(rest, Accum::Add, leading, along.as_ref(), -1.0);
-            add_gram(partial.as_mut(), stacked.as_ref(), threads);
+            add_gram(partial.as_mut(), stacked.as_ref(), 1.0, threads);
             for j in 0..order {
                 let column =
                     sum.col_as_slice_mut(j)[j..].iter_mut().zip(&mut partial.col_as_slice_mut(j)[j..]);

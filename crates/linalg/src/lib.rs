@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod backend;
+mod cholesky;
 mod columns;
 mod decompose;
 mod dense;
@@ -19,8 +20,9 @@ pub mod simd;
 pub mod statistics;
 mod svd;
 
+pub use cholesky::Cholesky;
 pub use columns::{column_blocks, combine, threads_for_pass, update_columns};
-pub use decompose::{Cholesky, orthonormalize, thin_qr, thin_svd};
+pub use decompose::{orthonormalize, thin_qr, thin_svd};
 pub use dense::{Dense, zeros};
 pub use eigen::Eigen;
 pub use error::{Error, Result, require_non_negative, require_positive};

@@ -25,47 +25,21 @@ pub fn keep_freed() {
     }
 }
 
-pub(crate) use pages::{fault_in, prefer_huge_pages};
-
+/// Asks Linux to back a fresh allocation with huge pages.
 #[cfg(target_os = "linux")]
-mod pages {
-    use std::ops::Range;
-
-    use rayon::prelude::*;
-
+#[allow(unsafe_code)]
+pub(crate) fn prefer_huge_pages<T>(start: *const T, length: usize) {
     const HUGE_PAGE: usize = 2 << 20;
-
-    /// Asks for huge pages behind a fresh allocation.
-    pub fn prefer_huge_pages<T>(start: *const T, length: usize) {
-        advise(huge_pages(start, length), libc::MADV_HUGEPAGE);
-    }
-
-    /// Has all threads fault in an allocation that one thread is about to fill.
-    pub fn fault_in<T>(start: *const T, length: usize) {
-        let pages = huge_pages(start, length);
-        if pages.len() > 2 && rayon::current_num_threads() > 1 {
-            pages.into_par_iter().for_each(|page| advise(page..page + 1, libc::MADV_POPULATE_WRITE));
-        }
-    }
-
-    /// The numbers of the huge pages that lie wholly within an allocation.
-    fn huge_pages<T>(start: *const T, length: usize) -> Range<usize> {
-        start.addr().div_ceil(HUGE_PAGE)..(start.addr() + length * size_of::<T>()) / HUGE_PAGE
-    }
-
-    #[allow(unsafe_code)]
-    fn advise(pages: Range<usize>, advice: libc::c_int) {
-        if !pages.is_empty() {
-            let start = std::ptr::without_provenance_mut(pages.start * HUGE_PAGE);
-            // SAFETY: neither kind of advice changes the contents or the validity of any memory. A refusal costs
-            // only speed.
-            unsafe { libc::madvise(start, pages.len() * HUGE_PAGE, advice) };
-        }
+    let skipped = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
+    let bytes = (length * size_of::<T>()).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if bytes > 0 {
+        // SAFETY: the range lies within one allocation, and this advice changes neither its contents nor
+        // its validity. A refusal costs only speed.
+        unsafe {
+            libc::madvise(start.wrapping_byte_add(skipped).cast_mut().cast(), bytes, libc::MADV_HUGEPAGE)
+        };
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-mod pages {
-    pub fn prefer_huge_pages<T>(_: *const T, _: usize) {}
-    pub fn fault_in<T>(_: *const T, _: usize) {}
-}
+pub(crate) fn prefer_huge_pages<T>(_: *const T, _: usize) {}

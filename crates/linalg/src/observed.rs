@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use crate::memory::{reserved, zeroed};
 use crate::random::Generator;
-use crate::{Error, Operand, Pattern, Result, Scalar, cast, map, threads_for};
+use crate::{Error, Pattern, Result, Scalar, cast, threads_for};
 
 /// The most rows, and the most columns. A mistyped shape is refused before it exhausts memory.
 pub const MAX_LINES: usize = 1 << 25;
@@ -144,7 +144,7 @@ impl<T: Scalar> Observed<T> {
     }
 
     /// Each entry's row, column and value, row by row.
-    pub fn iter(&self) -> impl Iterator<Item = (usize, usize, T)> {
+    pub fn iter(&self) -> impl Iterator<Item = (usize, usize, T)> + Clone {
         (0..self.shape().0).flat_map(move |row| {
             let pairs = self.pattern.columns(row).iter().zip(&self.values[self.pattern.span(row)]);
             pairs.map(move |(&col, &value)| (row, col as usize, value))
@@ -216,38 +216,6 @@ impl<T: Scalar> Observed<T> {
             ),
         )
     }
-}
-
-/// The matrix with zeros where nothing is known.
-impl<T: Scalar> Operand<T> for Observed<T> {
-    fn shape(&self) -> (usize, usize) {
-        self.pattern.shape()
-    }
-
-    fn times(&self, block: MatRef<T>) -> Mat<T> {
-        sparse_product(self.shape().0, self.iter(), block)
-    }
-
-    fn adjoint_times(&self, block: MatRef<T>) -> Mat<T> {
-        sparse_product(
-            self.shape().1,
-            self.iter().map(|(row, col, value)| (col, row, value.conjugate())),
-            block,
-        )
-    }
-}
-
-/// Works on transposes, so that the numbers that one entry needs lie together.
-fn sparse_product<T: Scalar>(
-    rows: usize,
-    entries: impl Iterator<Item = (usize, usize, T)>,
-    block: MatRef<T>,
-) -> Mat<T> {
-    let (block, mut out): (Mat<T>, Mat<T>) = (map(block.transpose(), |x| x), Mat::zeros(block.ncols(), rows));
-    entries.for_each(|(row, col, value)| {
-        out.col_as_slice_mut(row).iter_mut().zip(block.col_as_slice(col)).for_each(|(y, &x)| *y += value * x);
-    });
-    map(out.transpose(), |x| x)
 }
 
 /// Where each row starts, and the last ends, given how many entries each has.

@@ -40,6 +40,16 @@ impl Pattern {
         (0..self.shape().0).flat_map(move |row| self.columns(row).iter().map(move |&col| (row, col as usize)))
     }
 
+    /// The rows in this many runs, with about equal numbers of entries.
+    pub fn shares(&self, count: usize) -> Vec<Range<usize>> {
+        let rows = self.shape().0;
+        let cut = |share: usize| match share == count {
+            true => rows,
+            false => self.starts.partition_point(|&start| start < self.starts[rows] * share / count),
+        };
+        (0..count).map(|share| cut(share)..cut(share + 1)).collect()
+    }
+
     /// How many entries each row has.
     pub fn row_counts(&self) -> Vec<usize> {
         self.starts.windows(2).map(|pair| pair[1] - pair[0]).collect()

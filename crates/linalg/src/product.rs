@@ -91,10 +91,10 @@ pub(crate) fn split_product<T: Scalar>(
     );
 }
 
-/// The lower triangle of `out += a·aᴴ`. The two half triangles cost as much as the rectangle between them.
-pub(crate) fn add_gram<T: Scalar>(out: MatMut<T>, a: MatRef<T>, threads: usize) {
+/// The lower triangle of `out += scale·a·aᴴ`. The two half triangles cost as much as the rectangle between them.
+pub(crate) fn add_gram<T: Scalar>(out: MatMut<T>, a: MatRef<T>, scale: f64, threads: usize) {
     if threads == 1 {
-        return T::add_gram(out, a);
+        return T::add_gram(out, a, T::of(scale));
     }
     let half = a.nrows() / 2;
     let (top, bottom) = a.split_at_row(half);
@@ -102,9 +102,18 @@ pub(crate) fn add_gram<T: Scalar>(out: MatMut<T>, a: MatRef<T>, threads: usize) 
     let (bottom_factor, top_adjoint) = ((bottom, Conj::No), (top.transpose(), Conj::Yes));
     rayon::join(
         || {
-            add_gram(first, top, threads / 2);
-            add_gram(second, bottom, threads / 2);
+            add_gram(first, top, scale, threads / 2);
+            add_gram(second, bottom, scale, threads / 2);
         },
-        || split_product(between, Accum::Add, bottom_factor, top_adjoint, T::of(1.0), threads - threads / 2),
+        || {
+            split_product(
+                between,
+                Accum::Add,
+                bottom_factor,
+                top_adjoint,
+                T::of(scale),
+                threads - threads / 2,
+            )
+        },
     );
 }

@@ -50,6 +50,21 @@ fn cholesky_solves_and_refuses_an_indefinite_matrix() {
 }
 
 #[test]
+fn a_threaded_factor_solves_and_finds_indefiniteness_in_any_panel() {
+    let generator = &mut seeded(3);
+    let matrix = gram(gaussian::<c64>(601, 700, generator).as_ref());
+    let truth = gaussian(601, 50, generator);
+    let mut solution = plain_product(&matrix, &truth);
+    on_threads(3, || Cholesky::new(matrix.clone()).unwrap().solve(solution.as_mut()));
+    assert!(distance(&solution, &truth) < 1e-11);
+    for place in [100, 300, 600] {
+        let mut spoiled = matrix.clone();
+        spoiled[(place, place)] = c64::from(1.0);
+        assert!(on_threads(3, || Cholesky::new(spoiled)).is_none());
+    }
+}
+
+#[test]
 fn orthonormalize_keeps_the_span_even_of_dependent_columns() {
     let mut block = gaussian::<c64>(50, 6, &mut seeded(4));
     for dependent in [false, true] {

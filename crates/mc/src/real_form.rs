@@ -17,8 +17,7 @@ pub fn to_real<T: Scalar>(data: &Observed<T>, unit: f64) -> Observed<f64> {
         let (re, im) = (value.re().widen() / unit, value.im().widen() / unit);
         [(row, col, re), (row, col + 1, -im), (row + 1, col, im), (row + 1, col + 1, re)]
     };
-    let triplets: Vec<_> = data.iter().flat_map(block).collect();
-    Observed::new((2 * data.shape().0, 2 * data.shape().1), &triplets)
+    Observed::listed((2 * data.shape().0, 2 * data.shape().1), data.iter().flat_map(block))
         .expect("the shape was checked on entry")
 }
 

@@ -129,6 +129,16 @@ impl Column {
         }
     }
 
+    /// Makes the first cell's text the name, and removes that cell.
+    pub fn name_by_first(&mut self) {
+        self.name = self.text(0).to_owned();
+        self.text.drain(..self.name.len());
+        self.ends.drain(..self.ends.len().min(1));
+        self.ends.iter_mut().for_each(|end| *end -= self.name.len());
+        self.natives.drain(..self.natives.len().min(1));
+        self.cells.remove(0);
+    }
+
     /// Rewrites the numbers with this decimal mark.
     pub fn set_decimal(&mut self, mark: char) {
         let old = std::mem::take(self);

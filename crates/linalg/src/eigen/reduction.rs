@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::trailing::Trailing;
 use super::tridiagonal::Tridiagonal;
-use crate::decompose::solve_adjoint;
+use crate::cholesky::solve_adjoint;
 use crate::{Scalar, column_blocks, in_pool, multiply, product, threads_for, zeros};
 
 /// Single precision takes over once the Frobenius norm of what is left is within this many floors.

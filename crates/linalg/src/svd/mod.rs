@@ -1,6 +1,7 @@
 //! Engines that find the singular triplets above a cutoff.
 
 mod gram;
+mod sparse;
 mod subspace;
 
 use faer::{Mat, MatRef};

@@ -51,17 +51,16 @@ impl<'a> Values<'a> {
     }
 }
 
-/// A run of rows for each thread, with about equal numbers of entries.
-fn shares(pattern: &Pattern, rank: usize) -> Vec<Range<usize>> {
+/// How many threads to use for a pass at this rank.
+fn threads(pattern: &Pattern, rank: usize) -> usize {
     /// A multiply-add on a gathered row takes as long as about this many in a dense product.
     const GATHER_COST: usize = 4;
-    let (rows, starts) = (pattern.shape().0, pattern.starts());
-    let threads = threads_for(GATHER_COST * starts[rows] * (rank + 8));
-    let cut = |share: usize| match share == threads {
-        true => rows,
-        false => starts.partition_point(|&start| start < starts[rows] * share / threads),
-    };
-    (0..threads).map(|share| cut(share)..cut(share + 1)).collect()
+    threads_for(GATHER_COST * pattern.starts()[pattern.shape().0] * (rank + 8))
+}
+
+/// Runs of rows. There are several for each thread, since rows of equal length can differ in cost.
+fn shares(pattern: &Pattern, rank: usize) -> Vec<Range<usize>> {
+    pattern.shares(8 * (threads(pattern, rank) - 1) + 1)
 }
 
 /// The columns of `factor` that belong to each share.

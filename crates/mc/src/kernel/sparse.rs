@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::lanes::{Kernel, Lanes, Precision};
 use super::table::{Aligned, Table};
-use super::{Values, column, longest, shares, split, split_entries};
+use super::{Values, column, longest, shares, split, split_entries, threads};
 
 /// A sparse matrix `A`. Its products take and give factors, which are blocks of vectors transposed.
 #[derive(Clone, Copy)]
@@ -83,9 +83,8 @@ impl Kernel for Product<'_> {
         let Self(Sparse { pattern, .. }, form, x) = self;
         let ((rows, cols), rank) = (pattern.shape(), x.nrows());
         let table = Table::new(lanes, if form == Form::Transposed { x.subcols(0, 0) } else { x });
-        let shares = shares(pattern, rank);
         if matches!(form, Form::Direct | Form::Squares) {
-            let mut out = zeros(rank, rows);
+            let (mut out, shares) = (zeros(rank, rows), shares(pattern, rank));
             split(out.as_mut(), &shares).into_par_iter().zip(shares).for_each(|(part, rows)| {
                 lanes.compiled(
                     #[inline(always)]
@@ -101,7 +100,7 @@ impl Kernel for Product<'_> {
             )
         };
         let mut out = zeros(rank, cols);
-        for part in shares.into_par_iter().map(scatter).collect::<Vec<_>>() {
+        for part in pattern.shares(threads(pattern, rank)).into_par_iter().map(scatter).collect::<Vec<_>>() {
             lanes.compiled(
                 #[inline(always)]
                 || (0..cols).for_each(|col| part.add_line_to(col, out.col_as_slice_mut(col))),
