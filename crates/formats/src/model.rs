@@ -79,8 +79,8 @@ fn read<F: DeserializeOwned>(
 
 impl<F: Serialize> Model<F> {
     /// Writes the model to any sink.
-    pub fn write(&self, out: impl Write + Seek) -> io::Result<()> {
-        write_npz(out, &self.arrays, &[(DESCRIPTION, &serde_json::to_vec(self)?)])
+    pub fn write(&self, mut out: impl Write + Seek) -> io::Result<()> {
+        write_npz(&mut out, &self.arrays, &[(DESCRIPTION, &serde_json::to_vec(self)?)])
     }
 
     /// The array of this name. A vector comes back as one column.

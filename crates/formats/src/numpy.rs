@@ -190,12 +190,13 @@ pub(crate) fn write_npy(out: impl Write, matrix: &AnyMatrix, is_vector: bool) ->
     with_matrix!(matrix, matrix => write(out, matrix, if is_vector { 1 } else { 2 }))
 }
 
+/// Where an archive is written. As a trait object, it lets the archive's writer be compiled once.
+pub(crate) trait Sink: Write + Seek {}
+
+impl<T: Write + Seek> Sink for T {}
+
 /// Writes arrays, and then any other files, uncompressed as `numpy.savez` does.
-pub(crate) fn write_npz(
-    out: impl Write + Seek,
-    arrays: &[Array],
-    others: &[(&str, &[u8])],
-) -> io::Result<()> {
+pub(crate) fn write_npz(out: &mut dyn Sink, arrays: &[Array], others: &[(&str, &[u8])]) -> io::Result<()> {
     let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
     let mut zip = ZipWriter::new(out);
     for array in arrays {

@@ -2,11 +2,10 @@
 
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Conj, Mat, MatMut, MatRef};
-use rayon::prelude::*;
 
 use crate::backend::Factor;
 use crate::product::add_gram;
-use crate::{Scalar, column_blocks, threads_for};
+use crate::{Scalar, column_blocks, in_parallel, threads_for};
 
 /// The columns that one thread factors, before all update the rest.
 const PANEL: usize = 192;
@@ -60,10 +59,7 @@ fn solve_lower<T: Scalar>(lower: Factor<T>, rhs: MatMut<T>) {
     if width >= cols {
         return T::solve_lower(lower, rhs);
     }
-    column_blocks(rhs, width)
-        .collect::<Vec<_>>()
-        .into_par_iter()
-        .for_each(|share| T::solve_lower(lower, share));
+    in_parallel(column_blocks(rhs, width), |share| T::solve_lower(lower, share));
 }
 
 /// `rhs ← lower⁻ᴴ·rhs`. An upper triangle, read backwards, is a lower one.

@@ -1,18 +1,9 @@
 //! Passes over the columns of large matrices, split over threads when that pays.
 
 use faer::{Mat, MatMut};
-use rayon::prelude::*;
 
 use crate::simd::vectorized;
-use crate::threads_for;
-
-/// What a pass over one entry costs, in the multiply-adds of a matrix product.
-const WORK_PER_ENTRY: usize = 32;
-
-/// How many of the current pool's threads to use for a pass over this many entries.
-pub fn threads_for_pass(entries: usize) -> usize {
-    threads_for(entries * WORK_PER_ENTRY)
-}
+use crate::{in_parallel, threads_for_pass};
 
 /// Cuts a matrix into blocks of `width` columns, and a narrower last one.
 pub fn column_blocks<T>(matrix: MatMut<'_, T>, width: usize) -> impl Iterator<Item = MatMut<'_, T>> {
@@ -56,8 +47,8 @@ pub fn update_columns<T: Send, const N: usize, const SUMS: usize>(
     }
     let mut blocks = matrices.map(|matrix| column_blocks(matrix.as_mut(), width));
     let mut next_share = || blocks.each_mut().map(|blocks| blocks.next().expect("the shapes agree"));
-    let shares: Vec<_> = (0..cols).step_by(width).map(|first| (first, next_share())).collect();
-    shares.into_par_iter().map(visit_share).collect::<Vec<_>>().into_iter().fold([0.0; SUMS], add)
+    let shares = (0..cols).step_by(width).map(|first| (first, next_share()));
+    in_parallel(shares, visit_share).into_iter().fold([0.0; SUMS], add)
 }
 
 /// Sets each entry of `out` to `f` of itself and of the entries of `inputs` at its place.

@@ -1,11 +1,10 @@
 //! Gram matrices, and the spectral norms that follow from them.
 
 use faer::{Accum, Mat, MatMut, MatRef};
-use rayon::prelude::*;
 
 use crate::matrix::map_into;
 use crate::product::add_gram;
-use crate::{Cholesky, Eigen, Real, Result, Scalar, cast, map, multiply, threads_for, zeros};
+use crate::{Cholesky, Eigen, Real, Result, Scalar, cast, in_parallel, map, multiply, threads_for, zeros};
 
 /// Columns converted at a time: few enough to stay in cache, and to keep single-precision sums short.
 const BLOCK: usize = 256;
@@ -87,17 +86,9 @@ fn sum_over_columns<T: Scalar>(
         add(&mut sum, a.get(.., share * cols / shares..(share + 1) * cols / shares), threads / shares);
         sum
     };
-    let mut sum = match shares {
-        1 => sum_share(0),
-        _ => {
-            let parts: Vec<_> = (0..shares).into_par_iter().map(sum_share).collect();
-            let add = |mut sum: Mat<T::Double>, part| {
-                sum += part;
-                sum
-            };
-            parts.into_iter().reduce(add).expect("there is a share")
-        }
-    };
+    let mut parts = in_parallel(0..shares, sum_share);
+    let mut sum = parts.pop().expect("there is a share");
+    parts.iter().for_each(|part| sum += part);
     mirror(sum.as_mut());
     sum
 }

@@ -1,9 +1,8 @@
 //! Entrywise work on dense matrices.
 
 use faer::{Mat, MatMut, MatRef, c32, c64};
-use rayon::prelude::*;
 
-use crate::{Real, Scalar, column_blocks, simd, threads_for_pass, zeros};
+use crate::{Real, Scalar, column_blocks, in_parallel, simd, threads_for_pass, zeros};
 
 /// A matrix whose scalar type is known only at run time, as when it comes from a file.
 #[derive(Debug, Clone, PartialEq)]
@@ -72,7 +71,7 @@ pub fn map_into<T: Copy + Sync, U: Send>(out: MatMut<U>, from: MatRef<T>, f: imp
     if width == from.ncols() {
         return map_share(out, from, &f);
     }
-    column_blocks(out, width).collect::<Vec<_>>().into_par_iter().enumerate().for_each(|(share, out)| {
+    in_parallel(column_blocks(out, width).enumerate(), |(share, out)| {
         let from = from.subcols(share * width, out.ncols());
         map_share(out, from, &f);
     });

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use faer::{Mat, MatRef};
 use rand::seq::index;
-use rayon::prelude::*;
 
 use crate::memory::{reserved, zeroed};
 use crate::random::Generator;
-use crate::{Error, Pattern, Result, Scalar, cast, threads_for};
+use crate::{Error, Pattern, Result, Scalar, cast, in_parallel, threads_for};
 
 /// The most rows, and the most columns. A mistyped shape is refused before it exhausts memory.
 pub const MAX_LINES: usize = 1 << 25;
@@ -179,20 +178,18 @@ impl<T: Scalar> Observed<T> {
             let count = starts[own.end] - starts[own.start];
             Some((own, other_columns.split_off_mut(..count)?, other_values.split_off_mut(..count)?))
         };
-        (0..threads).filter_map(share).collect::<Vec<_>>().into_par_iter().for_each(
-            |(own, columns, values)| {
-                let mut next: Vec<usize> =
-                    starts[own.clone()].iter().map(|start| start - starts[own.start]).collect();
-                for row in 0..rows {
-                    let entries = self.pattern.columns(row).iter().zip(&self.values[self.pattern.span(row)]);
-                    for (&col, &value) in entries.filter(|entry| own.contains(&(*entry.0 as usize))) {
-                        let at = &mut next[col as usize - own.start];
-                        (columns[*at], values[*at]) = (row as u32, value);
-                        *at += 1;
-                    }
+        in_parallel((0..threads).filter_map(share), |(own, columns, values)| {
+            let mut next: Vec<usize> =
+                starts[own.clone()].iter().map(|start| start - starts[own.start]).collect();
+            for row in 0..rows {
+                let entries = self.pattern.columns(row).iter().zip(&self.values[self.pattern.span(row)]);
+                for (&col, &value) in entries.filter(|entry| own.contains(&(*entry.0 as usize))) {
+                    let at = &mut next[col as usize - own.start];
+                    (columns[*at], values[*at]) = (row as u32, value);
+                    *at += 1;
                 }
-            },
-        );
+            }
+        });
         Self { pattern: Arc::new(Pattern { cols: rows, starts, columns }), values }
     }
 

@@ -5,30 +5,7 @@ use faer::traits::Conjugate;
 use faer::{Accum, Conj, Mat, MatMut, MatRef};
 
 use crate::backend::Factor;
-use crate::{Scalar, zeros};
-
-/// Multiply-adds below which waking another thread costs more than it saves.
-const WORK_PER_THREAD: usize = 1 << 20;
-/// A caller from outside the pool has to wait for every thread, and then be woken itself.
-const WORK_PER_THREAD_FROM_OUTSIDE: usize = 1 << 22;
-
-/// How many of the current pool's threads to use for this many multiply-adds.
-pub fn threads_for(work: usize) -> usize {
-    if work < 2 * WORK_PER_THREAD {
-        return 1;
-    }
-    match work
-        / if rayon::current_thread_index().is_some() { WORK_PER_THREAD } else { WORK_PER_THREAD_FROM_OUTSIDE }
-    {
-        0 | 1 => 1,
-        wanted => wanted.min(rayon::current_num_threads()),
-    }
-}
-
-/// Runs many short threaded steps, which come to `work` multiply-adds, from within the pool.
-pub fn in_pool<R: Send>(work: usize, steps: impl FnOnce() -> R + Send) -> R {
-    if threads_for(work) == 1 { steps() } else { rayon::scope(|_| steps()) }
-}
+use crate::{Scalar, threads_for, zeros};
 
 /// The product `a·b`. Either factor may be a transposed or adjoint view.
 pub fn product<T: Scalar>(

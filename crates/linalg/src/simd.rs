@@ -1,8 +1,6 @@
 //! Loops that run with the widest vector instructions that the processor has.
 
-use rayon::prelude::*;
-
-use crate::{Real, Scalar, threads_for_pass};
+use crate::{Real, Scalar, in_parallel, threads_for_pass};
 
 /// Independent partial sums in [`accumulate`]. Rounding forbids the compiler to invent them.
 pub const LANES: usize = 16;
@@ -45,8 +43,8 @@ pub fn accumulate_shared<A: Copy + Sync, B: Copy + Sync, R: Real>(
     term: impl Fn(A, B) -> R + Copy + Sync,
 ) -> f64 {
     let length = a.len().div_ceil(threads_for_pass(a.len())).max(1);
-    let parts = a.par_chunks(length).zip_eq(b.par_chunks(length)).map(|(a, b)| accumulate(a, b, term));
-    parts.collect::<Vec<_>>().iter().sum()
+    assert_eq!(a.len(), b.len());
+    in_parallel(a.chunks(length).zip(b.chunks(length)), |(a, b)| accumulate(a, b, term)).iter().sum()
 }
 
 /// The sum of a loop's lanes, which must be a multiple of four. It is out of line, since the compiler otherwise lays

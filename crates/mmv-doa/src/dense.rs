@@ -5,10 +5,9 @@ use std::ops::Range;
 use rankfold_linalg::faer::ColRef;
 use rankfold_linalg::simd::{dot, parts, short_dot, vectorized};
 use rankfold_linalg::{
-    Double, Error, Mat, MatMut, MatRef, Result, column_blocks, gram, norm, product, scale_columns, thin_svd,
-    threads_for_pass, zeros,
+    Double, Error, Mat, MatMut, MatRef, Result, column_blocks, gram, in_parallel, norm, product,
+    scale_columns, thin_svd, threads_for_pass, zeros,
 };
-use rayon::prelude::*;
 
 /// `a·aᴴ`.
 pub(crate) fn outer<T: Double>(a: MatRef<T>) -> Mat<T> {
@@ -29,13 +28,9 @@ pub(crate) fn columns<T: Double>(matrix: MatRef<T>, chosen: &[usize]) -> Mat<T> 
 /// The chosen columns times `factor`.
 pub(crate) fn scaled_columns<T: Double>(matrix: MatRef<T>, chosen: &[usize], factor: f64) -> Mat<T> {
     let mut out = zeros(matrix.nrows(), chosen.len());
-    let width = chosen.len().div_ceil(threads_for_pass(matrix.nrows() * chosen.len()));
-    if width == chosen.len() {
-        gather(out.as_mut(), matrix, chosen, factor);
-    } else {
-        let shares: Vec<_> = column_blocks(out.as_mut(), width).zip(chosen.chunks(width)).collect();
-        shares.into_par_iter().for_each(|(out, chosen)| gather(out, matrix, chosen, factor));
-    }
+    let width = chosen.len().div_ceil(threads_for_pass(matrix.nrows() * chosen.len())).max(1);
+    let shares = column_blocks(out.as_mut(), width).zip(chosen.chunks(width));
+    in_parallel(shares, |(out, chosen)| gather(out, matrix, chosen, factor));
     out
 }
 

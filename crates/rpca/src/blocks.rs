@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use rankfold_linalg::{Accum, LowRank, MatMut, MatRef, Scalar, column_blocks, multiply};
-use rayon::prelude::*;
+use rankfold_linalg::{
+    Accum, LowRank, MatMut, MatRef, Scalar, column_blocks, in_parallel, multiply, threads_for_pass,
+};
 
 /// Entries in a block, which with the data beside it should stay in a core's own cache.
 const BLOCK_ENTRIES: usize = 1 << 15;
@@ -28,16 +29,21 @@ pub(crate) fn over_product<W: Scalar, S: Send, R: Send>(
 ) -> Vec<R> {
     let (rows, cols) = (left.nrows(), right.nrows());
     let width = block_width(rows).min(cols);
-    let blocks: Vec<_> = (0..cols).step_by(width).zip(states).collect();
-    let scratch = || vec![W::default(); rows * width];
-    let visit_block = |scratch: &mut Vec<W>, (start, state): (usize, S)| {
-        let width = width.min(cols - start);
-        let entries = &mut scratch[..rows * width];
-        let block = MatMut::from_column_major_slice_mut(entries, rows, width);
-        multiply(block, Accum::Replace, left, right.subrows(start, width).adjoint(), 1.0);
-        visit(start..start + width, entries, state)
+    let visit_run = |run: Vec<(usize, S)>| {
+        let mut scratch = vec![W::default(); rows * width];
+        let visit_block = |(start, state): (usize, S)| {
+            let width = width.min(cols - start);
+            let entries = &mut scratch[..rows * width];
+            let block = MatMut::from_column_major_slice_mut(entries, rows, width);
+            multiply(block, Accum::Replace, left, right.subrows(start, width).adjoint(), 1.0);
+            visit(start..start + width, entries, state)
+        };
+        run.into_iter().map(visit_block).collect::<Vec<R>>()
     };
-    blocks.into_par_iter().with_min_len(2).map_init(scratch, visit_block).collect()
+    let (mut blocks, count) = ((0..cols).step_by(width).zip(states), cols.div_ceil(width));
+    let length = count.div_ceil(threads_for_pass(rows * cols));
+    let runs = (0..count.div_ceil(length)).map(|_| blocks.by_ref().take(length).collect());
+    in_parallel(runs, visit_run).into_iter().flatten().collect()
 }
 
 /// [`over_product`], for singular factors.

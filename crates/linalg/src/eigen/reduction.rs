@@ -1,12 +1,11 @@
 //! A Hermitian matrix as a real tridiagonal one in another basis.
 
 use faer::{Accum, Mat, MatRef};
-use rayon::prelude::*;
 
 use super::trailing::Trailing;
 use super::tridiagonal::Tridiagonal;
 use crate::cholesky::solve_adjoint;
-use crate::{Scalar, column_blocks, in_pool, multiply, product, threads_for, zeros};
+use crate::{Scalar, column_blocks, in_parallel, in_pool, multiply, product, threads_for, zeros};
 
 /// Single precision takes over once the Frobenius norm of what is left is within this many floors.
 const SINGLE_RANGE: f64 = 400.0;
@@ -77,7 +76,7 @@ impl<T: Scalar> Reduction<T> {
         };
         let runs: Vec<_> = (0..order).step_by(block).map(run).collect();
         let width = count.div_ceil(threads_for(order * order * count)).max(1);
-        column_blocks(restored.as_mut(), width).collect::<Vec<_>>().into_par_iter().for_each(|mut share| {
+        in_parallel(column_blocks(restored.as_mut(), width), |mut share| {
             for (first, run, overlaps) in runs.iter().rev() {
                 let rest = share.as_mut().get_mut(*first.., ..);
                 let mut along = product(run.adjoint(), rest.as_ref());

@@ -6,11 +6,10 @@
 use faer::{Mat, MatMut, MatRef};
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
 use pulp::{Simd, WithSimd};
-use rayon::prelude::*;
 
 use crate::matrix::map_into;
 use crate::simd::{dot, vectorized};
-use crate::{Real, Scalar, threads_for_pass, zeros};
+use crate::{Real, Scalar, in_parallel, threads_for_pass, zeros};
 
 /// The side of the squares on the diagonal, which are stored whole so that no loop starts within a vector.
 const SQUARE: usize = 16;
@@ -119,7 +118,7 @@ impl<W: Scalar> Trailing<W> {
             (share, rest) = rest.split_at_col_mut(width);
             shares.push((first, share));
         }
-        let mut images = shares.into_par_iter().map(pass).collect::<Vec<_>>().into_iter();
+        let mut images = in_parallel(shares, pass).into_iter();
         let mut sum = images.next().expect("there is a share");
         images.for_each(|image| sum[start..].iter_mut().zip(&image[start..]).for_each(|(sum, &x)| *sum += x));
         sum

@@ -5,11 +5,10 @@
 use std::ops::Range;
 
 use faer::{Mat, MatRef};
-use rayon::prelude::*;
 
 use super::Operand;
 use crate::simd::vectorized;
-use crate::{Observed, Scalar, map, threads_for, zeros};
+use crate::{Observed, Scalar, in_parallel, map, threads_for, zeros};
 
 /// A multiply-add on a gathered row takes as long as about this many in a dense product.
 const GATHER_COST: usize = 4;
@@ -58,7 +57,7 @@ impl<T: Scalar> Observed<T> {
         // Each thread has a sum of its own, so there must be many entries for each line of it.
         let threads =
             threads_for(GATHER_COST * self.count() * block.nrows()).min(1 + self.count() / (8 * height + 1));
-        let mut parts = pattern.shares(threads).into_par_iter().map(part).collect::<Vec<_>>();
+        let mut parts = in_parallel(pattern.shares(threads), part);
         let mut sum = parts.pop().expect("there is a share");
         parts.iter().for_each(|part| sum += part);
         map(sum.transpose(), |x| x)

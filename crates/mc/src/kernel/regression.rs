@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use rankfold_linalg::{Mat, MatMut, MatRef, Pattern, Real};
-use rayon::prelude::*;
+use rankfold_linalg::{Mat, MatMut, MatRef, Pattern, Real, in_parallel};
 
 use super::lanes::{Kernel, Lanes, Precision, numbers};
 use super::table::{Aligned, Table};
@@ -87,14 +86,14 @@ impl Kernel for Call<'_, '_> {
         let job = |(own, share): (_, &Range<usize>)| {
             (share.clone(), own, Outputs { residual: residuals.next(), inverse: inverses.next() })
         };
-        let jobs: Vec<_> = split(own, &shares).into_iter().zip(&shares).map(job).collect();
+        let jobs = split(own, &shares).into_iter().zip(&shares).map(job);
         let improve = |(share, own, outputs)| {
             lanes.compiled(
                 #[inline(always)]
                 || rows.improve(share, own, outputs),
             )
         };
-        let parts: Vec<Progress> = jobs.into_par_iter().map(improve).collect();
+        let parts = in_parallel(jobs, improve);
         Progress {
             gain: parts.iter().map(|part| part.gain).sum(),
             misfit: parts.iter().map(|part| part.misfit).sum(),

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use rankfold_linalg::{Mat, MatMut, MatRef, Operand, Pattern, Real, adjoint, zeros};
-use rayon::prelude::*;
+use rankfold_linalg::{Mat, MatMut, MatRef, Operand, Pattern, Real, adjoint, in_parallel, zeros};
 
 use super::lanes::{Kernel, Lanes, Precision};
 use super::table::{Aligned, Table};
@@ -85,7 +84,7 @@ impl Kernel for Product<'_> {
         let table = Table::new(lanes, if form == Form::Transposed { x.subcols(0, 0) } else { x });
         if matches!(form, Form::Direct | Form::Squares) {
             let (mut out, shares) = (zeros(rank, rows), shares(pattern, rank));
-            split(out.as_mut(), &shares).into_par_iter().zip(shares).for_each(|(part, rows)| {
+            in_parallel(split(out.as_mut(), &shares).into_iter().zip(shares), |(part, rows)| {
                 lanes.compiled(
                     #[inline(always)]
                     || self.gather(lanes, &table, rows, part),
@@ -100,7 +99,7 @@ impl Kernel for Product<'_> {
             )
         };
         let mut out = zeros(rank, cols);
-        for part in pattern.shares(threads(pattern, rank)).into_par_iter().map(scatter).collect::<Vec<_>>() {
+        for part in in_parallel(pattern.shares(threads(pattern, rank)), scatter) {
             lanes.compiled(
                 #[inline(always)]
                 || (0..cols).for_each(|col| part.add_line_to(col, out.col_as_slice_mut(col))),
@@ -158,7 +157,7 @@ impl<R: Real> Kernel for Residual<'_, '_, R> {
     fn run<L: Lanes>(self, lanes: L) {
         let Self(Sparse { pattern, values, .. }, [left, right], out) = self;
         let (table, shares) = (Table::new(lanes, right), shares(pattern, left.nrows()));
-        split_entries(out, pattern, &shares).into_par_iter().zip(shares).for_each(|(mut out, rows)| {
+        in_parallel(split_entries(out, pattern, &shares).into_iter().zip(shares), |(mut out, rows)| {
             let mut buffer = vec![L::Real::default(); longest(pattern, rows.clone())];
             let mut scratch = Aligned::<L>::zeros(left.nrows(), 1);
             let [own] = scratch.lines();

@@ -11,9 +11,8 @@ use std::ops::Range;
 
 use rankfold_linalg::simd::{total, vectorized};
 use rankfold_linalg::{
-    Accum, Dense, Double, Mat, MatRef, Scalar, column_blocks, multiply, product, threads_for,
+    Accum, Dense, Double, Mat, MatRef, Scalar, column_blocks, in_parallel, multiply, product, threads_for,
 };
-use rayon::prelude::*;
 
 use crate::dense::column_norms;
 
@@ -56,8 +55,12 @@ impl<T: Double> Blocks<T> {
                 (0..gram.ncols()).any(|j| gram.col_as_slice(j)[..j].iter().any(|g| g.size() > ALIKE));
             (gram, if is_alike { PASSES_IF_ALIKE } else { 1 })
         };
-        let least = count.div_ceil(BLOCK) / threads_for(BLOCK * sensors * count);
-        let grams = atoms.par_chunks_mut(BLOCK * sensors).with_min_len(least).enumerate().map(fill).collect();
+        let blocks = atoms.chunks_mut(BLOCK * sensors).enumerate();
+        let grams = if threads_for(BLOCK * sensors * count) > 1 {
+            in_parallel(blocks, fill)
+        } else {
+            blocks.map(fill).collect()
+        };
         Self { atoms, lengths, grams }
     }
 }
@@ -145,15 +148,13 @@ impl<'a, T: Double> Descent<'a, T> {
         let (steps, width) =
             (self.step.view().get(0..vectors, last.clone()), atoms.nrows().div_ceil(gains.len()));
         let shifts = column_blocks(self.change.view_mut().get_mut(0..vectors, atoms.ncols()..), width);
-        let shares: Vec<_> = shifts.zip(gains.iter_mut()).collect();
-        let used = shares.len();
-        shares.into_par_iter().enumerate().for_each(|(share, (mut shift, gains))| {
+        let used = in_parallel(shifts.zip(gains.iter_mut()).enumerate(), |(share, (mut shift, gains))| {
             let atoms = atoms.subrows(share * width, shift.ncols());
             multiply(shift.as_mut(), Accum::Add, steps, atoms.get(.., last.clone()).transpose(), -1.0);
             let gains = gains.view_mut().get_mut(0..vectors, 0..next.len());
             multiply(gains, Accum::Replace, shift.as_ref(), atoms.get(.., next.clone()).conjugate(), 1.0);
         });
-        let (total, others) = gains[..used].split_first_mut().expect("there is a thread");
+        let (total, others) = gains[..used.len()].split_first_mut().expect("there is a thread");
         others
             .iter()
             .for_each(|other| total.iter_mut().zip(other.iter()).for_each(|(total, &gain)| *total += gain));

@@ -5,9 +5,9 @@
 
 use rankfold_admm_core::Certificate;
 use rankfold_linalg::{
-    Accum, Double, Mat, MatRef, Result, adjoint, map, multiply, product, scale_columns, thin_qr, threads_for,
+    Accum, Double, Mat, MatRef, Result, adjoint, in_parallel, map, multiply, product, scale_columns, thin_qr,
+    threads_for,
 };
-use rayon::prelude::*;
 
 use super::Problem;
 use crate::dense::{
@@ -193,10 +193,10 @@ impl<'a, T: Double> Scaled<'a, T> {
             }
             row_norms(correlations.as_ref())
         };
-        let starts: Vec<usize> = (0..dictionary.ncols()).step_by(BLOCK).collect();
+        let starts = (0..dictionary.ncols()).step_by(BLOCK);
         match threads_for(dictionary.nrows() * dictionary.ncols() * residual.nrows().max(8)) {
-            1 => starts.into_iter().flat_map(score).collect(),
-            _ => starts.into_par_iter().flat_map_iter(score).collect(),
+            1 => starts.flat_map(score).collect(),
+            _ => in_parallel(starts, score).concat(),
         }
     }
 

@@ -6,9 +6,8 @@
 
 use rankfold_linalg::simd::vectorized;
 use rankfold_linalg::{
-    Dense, Double, LowRank, Real, Result, Scalar, SubspaceSvd, SvdEngine, cast, threads_for_pass,
+    Dense, Double, LowRank, Real, Result, Scalar, SubspaceSvd, SvdEngine, cast, in_parallel, threads_for_pass,
 };
-use rayon::prelude::*;
 
 use super::sweep::{Pull, Sums, narrowed};
 use crate::blocks::{over_fit, split};
@@ -114,8 +113,8 @@ impl<W: Scalar> Iterate<W> {
     fn write_multiplier<D: Double, Y: Scalar>(&self, problem: &Problem<D>, step: f64, out: &mut [Y]) {
         let (pull, inverse) = (Pull::new(problem, step), Real::narrow(step.recip()));
         let length = out.len().div_ceil(threads_for_pass(out.len()));
-        let inputs = problem.data.par_chunks(length).zip(self.state.par_chunks(length));
-        out.par_chunks_mut(length).zip(inputs).for_each(|(out, (data, state))| {
+        let inputs = problem.data.chunks(length).zip(self.state.chunks(length));
+        in_parallel(out.chunks_mut(length).zip(inputs), |(out, (data, state))| {
             vectorized(
                 #[inline(always)]
                 move || {
