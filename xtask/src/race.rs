@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
+use rankfold_experiment::spec::Spec;
 use rankfold_experiment::{Experiment, Registry, Runner};
 use rankfold_formats::Outputs;
 use serde_json::{Value, json};
@@ -51,10 +52,11 @@ impl Arguments {
             let runner =
                 Runner { allow_programs: true, environment: environment.clone(), ..Runner::default() };
             let experiment = Experiment::load(&spec.path, &registry)?;
-            // Python has only the built-in methods.
-            let is_built_in = experiment.spec().methods[0].registered.is_none();
-            let results = if self.python && is_built_in { with_python(&experiment)? } else { experiment }
-                .run(&runner)?;
+            // Python has only the built-in methods, and no call for pictures.
+            let Spec { methods, data, .. } = experiment.spec();
+            let has_call = methods[0].registered.is_none() && data.get("picture").is_none();
+            let results =
+                if self.python && has_call { with_python(&experiment)? } else { experiment }.run(&runner)?;
             results.write(&root().join("target/races").join(&spec.name), Outputs::default())?;
             println!("{}: {}", spec.name, results.spec.title);
             results.present().tables.iter().for_each(|table| println!("{table}"));

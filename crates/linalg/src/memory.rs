@@ -14,15 +14,13 @@ pub fn reserved<T>(capacity: usize) -> Vec<T> {
     entries
 }
 
-/// Asks glibc to keep freed arrays of up to 32 MB for reuse, which saves an iterative solve up to a quarter of its
-/// time. It affects the whole process, so it is for a program to call, once, and not for a library.
-#[allow(unsafe_code)]
+/// Leads glibc to keep freed arrays for reuse, which saves an iterative solve up to a quarter of its time. Call it
+/// once, as a program starts.
+///
+/// glibc maps each large block afresh until it has seen one freed. It then recycles blocks up to that size, which can
+/// be at most 32 MB, and holds on to twice as much in all.
 pub fn keep_freed() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    for (setting, bytes) in [(libc::M_MMAP_THRESHOLD, 32 << 20), (libc::M_TRIM_THRESHOLD, 256 << 20)] {
-        // SAFETY: these settings change only when the allocator returns memory to the system.
-        unsafe { libc::mallopt(setting, bytes) };
-    }
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
 }
 
 /// Asks Linux to back a fresh allocation with huge pages.

@@ -26,4 +26,10 @@ mod _rankfold {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        rankfold_linalg::memory::keep_freed();
+        Ok(())
+    }
 }
