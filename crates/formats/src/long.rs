@@ -8,7 +8,7 @@ use std::path::Path;
 use rankfold_table::Cell;
 
 use crate::error::InFile;
-use crate::text::{CellReader, Delimiter, Dialect, Row, Source, parse_number, trimmed};
+use crate::text::{CellReader, Delimiter, Dialect, Row, Source, parse_number};
 use crate::{Error, Format, ReadOptions, Result};
 
 const ROLES: [&str; 3] = ["user", "item", "rating"];
@@ -73,6 +73,12 @@ pub fn read_long<E: Display>(
         rows.layout.notes.extend((count > 0).then(|| format!("{what} were left out: {count}")));
     }
     Ok(rows.layout)
+}
+
+/// `str::trim`, with no decoding for the usual cell, which starts and ends with a visible ASCII character.
+fn trimmed(cell: &str) -> &str {
+    let is_visible = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+    if is_visible(cell.as_bytes().first()) && is_visible(cell.as_bytes().last()) { cell } else { cell.trim() }
 }
 
 struct Rows<'a> {

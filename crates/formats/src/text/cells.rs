@@ -23,23 +23,31 @@ impl<'a> CellReader<'a> {
     }
 
     /// The meaning of one cell.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, text: &str) -> Cell {
-        let text = trimmed(text);
+        // Most cells are bare numbers, which need no trimming.
+        match fast_float2::parse(text) {
+            Ok(number) if self.decimal == '.' => self.number(number),
+            _ => self.read_trimmed(text.trim()),
+        }
+    }
+
+    #[inline(always)]
+    fn number(&self, number: f64) -> Cell {
+        if number.is_nan() || self.missing_numbers.contains(&number) {
+            Cell::Missing
+        } else {
+            Cell::Number(number)
+        }
+    }
+
+    fn read_trimmed(&self, text: &str) -> Cell {
         if let Some(number) = parse_number(text, self.decimal) {
-            let is_missing = number.is_nan() || self.missing_numbers.contains(&number);
-            return if is_missing { Cell::Missing } else { Cell::Number(number) };
+            return self.number(number);
         }
         let mut words = MISSING_WORDS.into_iter().chain(self.missing_words.iter().map(|word| word.trim()));
         if words.any(|word| word.eq_ignore_ascii_case(text)) { Cell::Missing } else { Cell::Text }
     }
-}
-
-/// `str::trim`, with no decoding for the usual cell, which starts and ends with a visible ASCII character.
-#[inline]
-pub(crate) fn trimmed(cell: &str) -> &str {
-    let is_visible = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
-    if is_visible(cell.as_bytes().first()) && is_visible(cell.as_bytes().last()) { cell } else { cell.trim() }
 }
 
 /// A real number with this decimal mark, and either kind of minus sign.

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use rankfold_linalg::threads_for;
+use rankfold_linalg::{in_parallel, threads_for};
 use rankfold_table::{Cell, Column};
-use rayon::prelude::*;
 
 use super::{CellReader, Delimiter, Dialect, Row, Source, parse_complex};
 use crate::table::{Grid, Numerals};
@@ -109,23 +108,26 @@ impl Filling<'_> {
         }
         let drops_numerals = self.numerals == Numerals::Dropped && self.is_past_labels;
         let counts_points = separator != Delimiter::Byte(b',');
-        let fill = |(index, column): (usize, &mut Column)| {
+        let share = width.div_ceil(threads_for(WORK_PER_CELL * width * rows.len())).max(1);
+        let fill = |(columns, first): (&mut [Column], usize)| {
             let (mut points, mut has_numbers) = (0, false);
-            for text in rows.iter().map(|row| row.cells[index]) {
-                let cell = reader.read(text);
-                let is_number = cell.number().is_some();
-                points += usize::from(is_number && counts_points && text.contains('.'));
-                column.push(if is_number && drops_numerals && index > 0 { "" } else { text }, cell);
-                has_numbers |= is_number;
+            for row in rows {
+                for (index, (column, &text)) in (first..).zip(columns.iter_mut().zip(&row.cells[first..])) {
+                    let cell = reader.read(text);
+                    let is_number = cell.number().is_some();
+                    points += usize::from(is_number && counts_points && text.contains('.'));
+                    column.push(if is_number && drops_numerals && index > 0 { "" } else { text }, cell);
+                    has_numbers |= is_number && index > 0;
+                }
             }
-            (points, has_numbers && index > 0)
+            (points, has_numbers)
         };
-        let join = |a: (usize, bool), b: (usize, bool)| (a.0 + b.0, a.1 || b.1);
-        let (points, has_numbers) = match threads_for(WORK_PER_CELL * width * rows.len()) {
-            1 => grid.columns.iter_mut().enumerate().map(fill).fold((0, false), join),
-            _ => grid.columns.par_iter_mut().enumerate().map(fill).reduce(|| (0, false), join),
-        };
-        (self.points, self.is_past_labels) = join((self.points, self.is_past_labels), (points, has_numbers));
+        for (points, has_numbers) in
+            in_parallel(grid.columns.chunks_mut(share).zip((0..).step_by(share)), fill)
+        {
+            self.points += points;
+            self.is_past_labels |= has_numbers;
+        }
         grid.lines.extend(rows.iter().map(|row| row.line));
         Ok(())
     }

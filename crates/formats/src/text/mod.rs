@@ -7,7 +7,6 @@ mod rows;
 mod source;
 mod write;
 
-pub(crate) use cells::trimmed;
 pub use cells::{CellReader, parse_complex, parse_number};
 pub use dialect::{Delimiter, Dialect};
 pub(crate) use grid::read_grid;

@@ -18,7 +18,7 @@ use crate::{Error, ReadOptions, Result, require_memory};
 const MEMORY_PER_BYTE: f64 = 8.0;
 /// The lines from which the delimiter is found.
 const SNIFFED_LINES: usize = 50;
-/// The bytes from which the encoding is found, from the first that is not ASCII. The detector is slow.
+/// The bytes from which the encoding is found, round the first that is not ASCII. The detector is slow.
 const SNIFFED_BYTES: usize = 1 << 16;
 
 /// A decoded text file whose delimiter is known.
@@ -110,8 +110,9 @@ fn decode(path: &Path, options: &ReadOptions) -> Result<(String, bool)> {
             .ok_or_else(|| Error::new(path, format!("`encoding` {label:?} is not one that is known")))?,
         None => {
             let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-            let end = bytes.len().min(Encoding::ascii_valid_up_to(&bytes) + SNIFFED_BYTES);
-            detector.feed(&bytes[..end], end == bytes.len());
+            let first = Encoding::ascii_valid_up_to(&bytes);
+            let end = bytes.len().min(first + SNIFFED_BYTES);
+            detector.feed(&bytes[first.saturating_sub(SNIFFED_BYTES)..end], end == bytes.len());
             detector.guess(None, Utf8Detection::Allow)
         }
     };
