@@ -21,6 +21,8 @@ import scipy.io
 from measure import command, print_header, print_row, readable, timed
 from numpy.typing import NDArray
 
+RUNS = 4  # What fresh memory and the disk cost varies severalfold between runs.
+
 Array = NDArray[Any]
 Readers = dict[str, Callable[[Path], object]]
 Writers = dict[str, Callable[[Path, Array], object]]
@@ -60,9 +62,13 @@ FORMATS: list[tuple[str, tuple[int, int], Readers, Writers]] = [
 ]
 
 
+def outside_solve(arguments: list[object]) -> float:
+    return min(command(arguments, least=1).outside_solve for _ in range(RUNS))
+
+
 def fastest(calls: dict[str, Callable[[], object]]) -> tuple[float, str]:
     """The least time among the peers, and whose it is."""
-    return min((timed(call)[0][0], name) for name, call in calls.items())
+    return min((timed(call, RUNS)[0][0], name) for name, call in calls.items())
 
 
 def synced(write: Callable[[Path, Array], object], path: Path, matrix: Array) -> None:
@@ -81,12 +87,12 @@ def main(folder: Path) -> None:
         peer_write = fastest({peer: partial(synced, write, path, matrix) for peer, write in writers.items()})
         peer_read = fastest({peer: partial(read, path) for peer, read in readers.items()})
         solve: list[object] = ["rpca", path, "--max-iter", 1]
-        read = command(solve).outside_solve
-        write = command([*solve, "--low-rank", folder / f"out-{name}"]).outside_solve - read
+        read = outside_solve(solve)
+        write = outside_solve([*solve, "--low-rank", folder / f"out-{name}"]) - read
         peers = [f"{peer} {readable(seconds)}" for seconds, peer in (peer_read, peer_write)]
         print_row(name, "{}×{}".format(*shape), readable(read), peers[0], readable(write), peers[1])
     solve = ["rpca", folder / "m.npy", "--max-iter", 1]
-    drawing = command([*solve, "--plot", folder / "figures"]).outside_solve - command(solve).outside_solve
+    drawing = outside_solve([*solve, "--plot", folder / "figures"]) - outside_solve(solve)
     print(f"\nDrawing the three figures of m.npy as SVG and PNG: {readable(drawing)}")
 
 

@@ -26,10 +26,10 @@ sys.exit(code)
 """
 
 
-def timed(work: Callable[[], T]) -> list[tuple[float, T]]:
+def timed(work: Callable[[], T], least: int = 1) -> list[tuple[float, T]]:
     """The seconds and the result of each repeat, fastest first."""
     runs: list[tuple[float, T]] = []
-    while sum(seconds for seconds, _ in runs) < REPEAT_SECONDS and len(runs) < 200:
+    while len(runs) < least or (sum(seconds for seconds, _ in runs) < REPEAT_SECONDS and len(runs) < 200):
         started = time.perf_counter()
         result = work()
         runs.append((time.perf_counter() - started, result))
@@ -50,7 +50,7 @@ class Command:
         return self.seconds - float(self.report["solve_seconds"])
 
 
-def command(arguments: Sequence[object], threads: int = 1) -> Command:
+def command(arguments: Sequence[object], threads: int = 1, least: int = 2) -> Command:
     """The fastest of some runs of the `rankfold` on the path."""
 
     def run() -> Command:
@@ -65,7 +65,7 @@ def command(arguments: Sequence[object], threads: int = 1) -> Command:
         return Command(float(seconds), 1024 * int(kilobytes), json.loads(report))
 
     os.sync()  # Or the command's own syncs would wait for the inputs that were just written.
-    return min((result for _, result in timed(run)), key=lambda result: result.seconds)
+    return min((result for _, result in timed(run, least)), key=lambda result: result.seconds)
 
 
 @dataclass
