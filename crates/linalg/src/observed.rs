@@ -45,22 +45,24 @@ impl<T: Scalar> Observed<T> {
         let (rows, cols) = shape;
         check_shape(shape)?;
         let mut counts = vec![0; rows];
-        for (row, col, value) in triplets.clone() {
+        // An adapted iterator is faster when it drives the loop itself.
+        triplets.clone().try_for_each(|(row, col, value)| {
             if row as usize >= rows || col as usize >= cols {
                 return refuse(row as usize, col, &format!("is outside a {rows}×{cols} matrix"));
             } else if value.is_missing() || value.is_unbounded() {
                 return refuse(row as usize, col, "is not a finite number");
             }
             counts[row as usize] += 1;
-        }
+            Ok(())
+        })?;
         let starts = starts_of(&counts);
         let mut pattern = Pattern { cols, columns: zeroed(starts[rows]), starts };
         let (mut next, mut values) = (pattern.starts.clone(), zeroed(pattern.columns.len()));
-        for (row, col, value) in triplets {
+        triplets.for_each(|(row, col, value)| {
             let at = &mut next[row as usize];
             (pattern.columns[*at], values[*at]) = (col, value);
             *at += 1;
-        }
+        });
         let mut pairs = Vec::new();
         for row in 0..rows {
             let span = pattern.span(row);
