@@ -14,12 +14,8 @@ pub fn threads_for(work: usize) -> usize {
     if work < 2 * WORK_PER_THREAD {
         return 1;
     }
-    match work
-        / if rayon::current_thread_index().is_some() { WORK_PER_THREAD } else { WORK_PER_THREAD_FROM_OUTSIDE }
-    {
-        0 | 1 => 1,
-        wanted => wanted.min(rayon::current_num_threads()),
-    }
+    let each = rayon::current_thread_index().map_or(WORK_PER_THREAD_FROM_OUTSIDE, |_| WORK_PER_THREAD);
+    (work / each).clamp(1, rayon::current_num_threads())
 }
 
 /// Runs many short threaded steps, which come to `work` multiply-adds, from within the pool.

@@ -40,6 +40,29 @@ fn predictions_near_the_noise_and_lists_that_match_popularity() {
 }
 
 #[test]
+fn a_list_is_the_head_of_all_the_unrated_items_in_order() {
+    let train = split().0;
+    let options = Options { popularity: Some(0.3), ..Options::default() };
+    let (model, counts) =
+        (fit(&Ratings::from_matrix(&train), &options).unwrap().model, train.pattern().col_counts());
+    for user in (0..600).step_by(37) {
+        let score = |item: usize| {
+            let taste = model.users().factors().row(user) * model.items().factors().row(item).transpose();
+            let bonus = if counts[item] < 5 { -1e3 } else { 0.3 * (counts[item] as f64).ln_1p() };
+            model.items().offsets()[item] + taste + bonus
+        };
+        let mut all: Vec<usize> =
+            (0..900).filter(|&item| !train.pattern().columns(user).contains(&(item as u32))).collect();
+        all.sort_by(|&a, &b| score(b).total_cmp(&score(a)));
+        for k in [0, 1, 10, 500, usize::MAX] {
+            let listed: Vec<usize> = model.top(&[user], k)[0].iter().map(|place| place.item).collect();
+            assert_eq!(listed.len(), k.min(all.len()));
+            assert!(listed.iter().zip(&all).all(|(&found, &item)| (score(found) - score(item)).abs() < 1e-9));
+        }
+    }
+}
+
+#[test]
 fn new_users_are_folded_in_about_as_well_as_if_they_had_been_fitted() {
     let (train, test) = split();
     let (mut old, mut new) = (Ratings::default(), Ratings::default());
