@@ -115,7 +115,8 @@ fn assert_finds_leading_pairs<T: Scalar>(values: &[f64], threads: usize) {
         let eigen = on_threads(threads, || Eigen::<T>::above(matrix.as_ref(), 1.0, usize::MAX)).unwrap();
         let (count, largest) = (values.partition_point(|&value| value > 1.0), values[0].max(1.0));
         assert_eq!(eigen.values.len(), count);
-        let allowed = 1e-13 * largest + 400.0 * T::EPSILON;
+        // In single precision, the end of the reduction rounds to single.
+        let allowed = 1e-13 * largest + if T::IS_SINGLE { 400.0 * T::EPSILON } else { 0.0 };
         assert!(eigen.values.iter().zip(values).all(|(found, value)| (found - value).abs() < allowed));
         let vectors: Mat<T::Double> = cast(eigen.vectors.as_ref());
         let mut stretched = vectors.clone();

@@ -7,6 +7,7 @@ use faer::{Mat, MatMut, MatRef};
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
 use pulp::{Simd, WithSimd};
 
+use crate::gram::mirror;
 use crate::matrix::map_into;
 use crate::simd::{dot, vectorized};
 use crate::{Real, Scalar, in_parallel, threads_for_pass, zeros};
@@ -34,9 +35,7 @@ impl<W: Scalar> Trailing<W> {
             map_into(matrix.get_mut(strip.0.clone(), strip.1.clone()), lower.get(strip.0, strip.1), |x| {
                 x.times(factor)
             });
-            for j in first..last {
-                (first..j).for_each(|i| matrix[(i, j)] = matrix[(j, i)].conjugate());
-            }
+            mirror(matrix.get_mut(first..last, first..last));
         }
         Self { matrix, pending: [(); 2].map(|()| vec![W::default(); padded]), done: 0 }
     }
